@@ -8,15 +8,13 @@ import cv2
 import numpy as np
 
 from benchmarks.measure import Row, environment, main
+from benchmarks.tasks import LANDMARKS, described, read_rows
 from lookalike import workers
-from lookalike.batch.describing import Describing
-from lookalike.examples import Described, Examples
-from lookalike.features import Features
+from lookalike.features.extractor import Features
 from lookalike.features.sift import RootSift
-from lookalike.photos.entry import Entry
-from lookalike.photos.sources import find_examples
-from lookalike.recognition.papers import FeatureVote
-from lookalike.recognition.query import Query
+from lookalike.gallery.examples import Examples
+from lookalike.methods.model import Query
+from lookalike.methods.papers.feature_vote import FeatureVote
 from lookalike.settings import Settings
 
 DESCRIPTORS, PHOTOS, AGREEMENT = 1_000_000, 100, 0.97
@@ -27,17 +25,15 @@ Voter = Callable[[Features], np.ndarray]  # each label's votes
 
 def run(data: Path) -> Iterator[Row]:
     """identify-landmarks, with other sets' photos as further labels. Both sides run on one core."""
-    tasks = data / "tasks"
-    others = [f"identify-{name}.{part}.csv" for name in ("monuments-3", "products-1") for part in ("train", "test")]
-    names = "identify-landmarks.train.csv", *others, "identify-objects-1.test.csv"
-    described, total = [], 0
-    for each in _described([entry for name in names for entry in find_examples(tasks / name)]):
-        described.append(each)
-        if (total := total + len(each.features[RootSift.name].descriptors)) >= DESCRIPTORS:
-            break
-    tests = find_examples(tasks / "identify-landmarks.test.csv")
-    photos = [each.features[RootSift.name] for each in _described((tests[2::4] + tests[1::4])[:PHOTOS])]
-    yield from compare(Examples.of([RootSift()], described), photos)
+    others = [(f"identify-{name}", part) for name in ("monuments-3", "products-1") for part in ("train", "test")]
+    parts = (LANDMARKS, "train"), *others, ("identify-objects-1", "test")
+    examples = described([row for part in parts for row in read_rows(data, *part)], RootSift.name)
+    enough = examples.kind(RootSift.name).descriptors.sizes.cumsum().searchsorted(DESCRIPTORS) + 1
+    tests = read_rows(data, LANDMARKS, "test")
+    asked = described((tests[2::4] + tests[1::4])[:PHOTOS], RootSift.name)
+    photos = [asked.features(number, RootSift.name) for number in range(len(asked))]
+    kept = [examples.described(number) for number in range(min(enough, len(examples)))]
+    yield from compare(Examples.of(examples.extractors, kept), photos)
 
 
 def compare(examples: Examples, photos: list[Features]) -> Iterator[Row]:
@@ -74,7 +70,7 @@ def compare(examples: Examples, photos: list[Features]) -> Iterator[Row]:
 def ours(examples: Examples, approximate: bool) -> Voter:
     model = FeatureVote(examples, Settings("feature-vote", approximate=approximate))
     model.prepare("identify")
-    return lambda photo: model.judge(Query("", None, {RootSift.name: photo})).scores
+    return lambda photo: model.judge(Query.of_features("", {RootSift.name: photo})).scores
 
 
 class Flann:
@@ -99,10 +95,6 @@ class Flann:
 
 def _winner(votes: np.ndarray) -> int:
     return int(votes.argmax()) if votes.any() else -1
-
-
-def _described(entries: list[Entry]) -> Iterator[Described]:
-    return (each for each in workers.ordered_map(Describing((RootSift(),)), entries) if isinstance(each, Described))
 
 
 if __name__ == "__main__":

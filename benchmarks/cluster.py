@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.library import landmarks
 from benchmarks.measure import Row, best_of, environment, main
+from benchmarks.tasks import LANDMARKS, learned, photos_to_ask
 from lookalike import workers
 from lookalike.batch.connection import import_ray, loopback_only
 from lookalike.batch.memory import keep_freed_memory
@@ -21,7 +21,7 @@ def run(data: Path, photos: int = 400, repeats: int = 3, features: str | None = 
     keep_freed_memory()  # as in the command and in the workers, or the local run would be at a disadvantage
     cores = max(1, workers.threads() // 2)
     with tempfile.TemporaryDirectory() as name, loopback_only(), environment("LOOKALIKE_THREADS", str(2 * cores)):
-        gallery, others = landmarks(data, Path(name), features)
+        gallery, others = learned(data, LANDMARKS, features, Path(name) / "gallery"), photos_to_ask(data, LANDMARKS)
         paths = list(itertools.islice(itertools.cycle(others), photos))
         contents = [path.read_bytes() for path in paths]
         node = {"object_store_memory": 1 << 30}

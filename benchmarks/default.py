@@ -64,7 +64,7 @@ def run(data: Path) -> Iterator[Row]:
     """Photos a second on every task, and one photo from a cold command."""
     keep_freed_memory()
     peer = Peer("float32")
-    for task in task_names(data):
+    for task in task_names(data, "identify", "open", "tag"):
         gallery, paths = learned(data, task), [path for path, _ in spread(read_rows(data, task, "test"), PHOTOS)]
         ask = gallery.tag if task.startswith("tag-") else gallery.identify
         ask(paths[:2]), peer.embed(paths[:BATCH])

@@ -11,14 +11,15 @@ import numpy as np
 from benchmarks.tasks import Rows, read_rows, spread, task_names, work_folder
 from lookalike import workers
 from lookalike.batch.cache import FeatureCache
-from lookalike.examples import Described, Example, Examples
-from lookalike.features import new_extractors, working_size
-from lookalike.photos.entry import Entry, Labelling
-from lookalike.photos.reading import encode_jpeg, read_photo
-from lookalike.recognition.auto.catalogue import SHORTLIST, Catalogue
-from lookalike.recognition.auto.look import Look
-from lookalike.recognition.auto.shortlist import NONE, Signals
-from lookalike.recognition.query import Query
+from lookalike.features.extractor import new_extractors
+from lookalike.gallery.examples import Described, Example, Examples
+from lookalike.methods.auto.catalogue import SHORTLIST, Catalogue
+from lookalike.methods.auto.look import Look
+from lookalike.methods.auto.shortlist import NONE, Signals
+from lookalike.methods.model import Query
+from lookalike.photos.labels import Labelling
+from lookalike.photos.photo import PhotoRef
+from lookalike.photos.reading import encode_jpeg
 from lookalike.settings import Settings
 
 EPISODES = 48  # of each set of photos
@@ -47,7 +48,7 @@ class Library:
         self._cache = FeatureCache(work, self.extractors)
 
     def query(self, path: str) -> Query:
-        with self._cache.query(Entry(path, path), lambda: self._read(path)) as query:
+        with self._cache.query(PhotoRef(path, path), lambda: self._read(path)) as query:
             for extractor in self.extractors:
                 query.features(extractor)
         return query
@@ -56,7 +57,7 @@ class Library:
         return Examples.of(self.extractors, workers.fan_out(self._described, rows))
 
     def _read(self, path: str) -> Query:
-        return Query(path, read_photo(path, working_size(self.extractors)))
+        return Query.read(PhotoRef(path, path), self.extractors)
 
     def _described(self, row: tuple[str, frozenset[str]]) -> Described:
         query = self.query(row[0])
@@ -68,7 +69,7 @@ class Library:
 def questions(data: Path) -> Iterator[tuple[str, Question]]:
     """Pairs of a stage and a question, from the photos of each `identify-SET...` task. None is from `strangers`."""
     library, sets, everyday = Library(work_folder(data)), defaultdict(list), []
-    for task in task_names(data):
+    for task in task_names(data, "identify", "tag"):
         kind, name = task.split("-")[:2]
         if kind == "identify":
             sets[name].append((read_rows(data, task, "train"), read_rows(data, task, "test")))

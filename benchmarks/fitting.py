@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from benchmarks.episodes import Question
-from lookalike.recognition.auto.fusion import Fusion, log_shares, sigmoid, term, weighted, with_odds
+from lookalike.methods.auto.fusion import Fusion, log_shares, sigmoid, term, weighted, with_odds
 
 SHARES = {"taught": 0.52, "untaught": 0.23, "unrelated": 0.25}  # of the photos that the probabilities expect
 _NOISE = 0.03  # the share of labels taken to be wrong, so that a mislabelled photo cannot bend the weights

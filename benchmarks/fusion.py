@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.episodes import Question, questions
 from benchmarks.fitting import balanced, fit
-from lookalike.recognition.auto.fusion import Fusion, sigmoid
+from lookalike.methods.auto.fusion import Fusion, sigmoid
 
 _CLOSE = "crowded*crowded"  # local detail decides where the embedding cannot tell the labels apart
 _WHICH = ["nearest*spacious", "ridge*several", f"patch_votes*{_CLOSE}", f"cover_by_one*{_CLOSE}", "single", "tight"]

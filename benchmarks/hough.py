@@ -5,11 +5,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import scipy.stats
 
 from benchmarks.measure import Row, main
 from lookalike.features.sift import Sift
-from lookalike.geometry.hough import in_fullest_bin, pose_bins
-from lookalike.methods.ratio import sigma
+from lookalike.geometry.hough import pose_bins
+from lookalike.methods.papers.ratio import sigma
 from lookalike.photos.reading import read_photo
 from lookalike.search import ExactIndex
 
@@ -27,7 +28,8 @@ def run(data: Path) -> Iterator[Row]:
             p, q = first.keypoints[matched], other.keypoints[indices[matched, 0]]
             moved = cv2.perspectiveTransform(p[None, :, :2], np.loadtxt(folder / f"H1to{number}p"))[0]
             true += list(np.linalg.norm(moved - q[:, :2], axis=1) < _TOLERANCE)
-            kept += list(in_fullest_bin(pose_bins(p, q, first.size, other.size)))
+            bins = pose_bins(p, q, first.size, other.size)
+            kept += list((bins == scipy.stats.mode(bins, axis=None).mode).any(axis=1))
         both = np.logical_and(true, kept).sum()
         yield Row(f"{folder.name}: true matches that are kept", both / sum(true), None, "recall")
         yield Row(

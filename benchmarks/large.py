@@ -15,10 +15,10 @@ import psutil
 from benchmarks.measure import Row, best_of, main
 from benchmarks.padding import EXAMPLES, collage, padding, write_collages
 from lookalike import Gallery
-from lookalike.examples import Examples
-from lookalike.gallery import Store
-from lookalike.photos.sources import find_examples
-from lookalike.recognition.answers import Identification
+from lookalike.gallery.examples import Examples
+from lookalike.gallery.labelling import find_examples
+from lookalike.gallery.store import Store
+from lookalike.methods.answers import Identification
 
 TASKS = "identify-products-1", "identify-monuments-3"
 _TIMED, _LEARNED, _ADDED = 24, 96, 32  # photos; the last two span at least one update of the index

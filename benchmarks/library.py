@@ -13,19 +13,11 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.measure import Row, best_of, main
+from benchmarks.tasks import LANDMARKS, learned, photos_to_ask
 from lookalike import Gallery, workers
 from lookalike.photos.photo import fitted_size
-from lookalike.photos.sources import find_photos
 
 LARGE = 4000, 3000
-
-
-def landmarks(data: Path, folder: Path, features: str | None = None) -> tuple[Gallery, list[Path]]:
-    """A gallery of the landmarks task's examples, and that task's other photos."""
-    tasks = data / "tasks"
-    gallery = Gallery(folder / "gallery")
-    gallery.learn(tasks / "identify-landmarks.train.csv", features=features)
-    return gallery, [Path(str(entry.image)) for entry in find_photos(tasks / "identify-landmarks.test.csv")]
 
 
 def enlarged(photos: Sequence[Path], folder: Path) -> tuple[list[Path], list[Path]]:
@@ -77,7 +69,7 @@ def run(
     """Large photos, the feature cache, and memory from 2,000 to 20,000 photos."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        gallery, others = landmarks(data, folder, features)
+        gallery, others = learned(data, LANDMARKS, features, folder / "gallery"), photos_to_ask(data, LANDMARKS)
         large, small = enlarged(others[:: max(1, len(others) // photos)][:photos], folder)
         ms = 1000 / len(large)
 

@@ -9,36 +9,31 @@ import numpy as np
 
 from benchmarks.measure import Row, best_of, main
 from benchmarks.peers import flat_search, synthetic
-from lookalike import workers
-from lookalike.batch.describing import Describing
-from lookalike.evaluation import evaluate
-from lookalike.examples import Described, Example, Examples, FeatureSet
-from lookalike.features import Extractor, Features
+from benchmarks.tasks import LANDMARKS, described, learned, read_rows
 from lookalike.features.dense_sift import DenseSift
-from lookalike.features.sift import Sift
-from lookalike.methods.similarity import DIRECTIONS, MEASURES
-from lookalike.photos.entry import Entry, Labelling
+from lookalike.features.extractor import Features
+from lookalike.gallery.examples import Example, Examples, FeatureSet
+from lookalike.methods.model import Query
+from lookalike.methods.papers.icd import RsIcd
+from lookalike.methods.papers.knn import Knn, Measure
+from lookalike.methods.papers.similarity import DIRECTIONS, MEASURES
+from lookalike.photos.labels import Labelling
 from lookalike.photos.photo import Box
-from lookalike.photos.sources import find_examples
-from lookalike.recognition.papers import Knn, RsIcd
-from lookalike.recognition.papers.knn import Measure
-from lookalike.recognition.query import Query
 from lookalike.search import Segments
 from lookalike.settings import Settings
 
 
 def run(data: Path) -> Iterator[Row]:
     """All 20 similarity functions, rs-icd at the paper's size, shorter descriptors, and the whole sweep."""
-    tasks = data / "tasks"
-    yield twenty_functions(tasks)
+    yield twenty_functions(data)
     yield from rs_icd()
-    yield shortened(tasks)
-    yield whole_sweep(tasks)
+    yield shortened(data)
+    yield whole_sweep(data)
 
 
-def twenty_functions(tasks: Path, count: int = 226) -> Row:
-    entries = [entry for part in ("train", "test") for entry in find_examples(tasks / f"identify-landmarks.{part}.csv")]
-    everything = described(Sift(), entries[: count + 1])
+def twenty_functions(data: Path, count: int = 226) -> Row:
+    rows = read_rows(data, LANDMARKS, "train") + read_rows(data, LANDMARKS, "test")
+    everything = described(rows[: count + 1], "sift")
     sizes = everything.kinds["sift"].descriptors.sizes
     typical = int(np.abs(sizes - sizes.mean()).argmin())
     query, examples = Query.of_example(everything, typical), everything.select(np.delete(np.arange(count + 1), typical))
@@ -60,7 +55,7 @@ def twenty_functions(tasks: Path, count: int = 226) -> Row:
 def rs_icd(count: int = 8000, features: int = 970, labels: int = 93) -> Iterator[Row]:
     examples = imageclef_like(count, features, labels)
     photo = Features(synthetic(features, 1), np.zeros((features, 4), np.float32), (300, 225))
-    query, settings = Query("", None, {DenseSift.name: photo}), Settings("rs-icd")
+    query, settings = Query.of_features("", {DenseSift.name: photo}), Settings("rs-icd")
     full, short = RsIcd(examples, settings), RsIcd(examples, replace(settings, dimensions=32))
     rows, floats = full.spaces[0].descriptors.rows.reshape(count, features, -1), photo.descriptors.astype(np.float32)
 
@@ -92,26 +87,17 @@ def imageclef_like(count: int, features: int, labels: int) -> Examples:
     return Examples(records, {DenseSift.name: kind}, Segments.of([np.zeros((0, 1), np.uint8)] * count))
 
 
-def shortened(tasks: Path) -> Row:
-    examples = described(DenseSift(), find_examples(tasks / "tag-flickr.train.csv"))
-    short, full = (
-        evaluate(examples, [tasks / "tag-flickr.test.csv"], method="rs-icd", centre=True, dimensions=dimensions)
-        for dimensions in (32, None)
-    )
+def shortened(data: Path) -> Row:
+    gallery, photos = learned(data, "tag-flickr", "dense-sift"), data / "tasks" / "tag-flickr.test.csv"
+    short, full = (gallery.evaluate(photos, method="rs-icd", centre=True, dimensions=each) for each in (32, None))
     scores = short["mean_average_precision"], full["mean_average_precision"]
     return Row("rs-icd --centre on tag-flickr with 32 dimensions", *scores, "mAP", "lookalike with 128")
 
 
-def whole_sweep(tasks: Path) -> Row:
-    examples = described(Sift(), find_examples(tasks / "identify-landmarks.train.csv"))
-    photos = [tasks / "identify-landmarks.test.csv"]
-    (seconds,) = best_of(1, lambda: evaluate(examples, photos, method="feature-vote", sweep=True), warm_up=False)
+def whole_sweep(data: Path) -> Row:
+    gallery, photos = learned(data, LANDMARKS, "sift"), data / "tasks" / f"{LANDMARKS}.test.csv"
+    (seconds,) = best_of(1, lambda: gallery.evaluate(photos, method="feature-vote", sweep=True), warm_up=False)
     return Row("The whole sweep on identify-landmarks, from the photos' files", seconds, None, "s")
-
-
-def described(extractor: Extractor, entries: list[Entry]) -> Examples:
-    found = workers.fan_out(Describing((extractor,)), entries)
-    return Examples.of([extractor], [each for each in found if isinstance(each, Described)])
 
 
 if __name__ == "__main__":

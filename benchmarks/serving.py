@@ -19,8 +19,8 @@ import httpx
 import psutil
 from PIL import Image
 
-from benchmarks.library import landmarks
 from benchmarks.measure import Row, main
+from benchmarks.tasks import LANDMARKS, learned, photos_to_ask
 from lookalike import Gallery
 from lookalike.batch.memory import keep_freed_memory
 
@@ -126,7 +126,7 @@ def run(
 ) -> Iterator[Row]:
     """One request beside the Python call, 16 clients beside the batch command, and 5,000 requests while learning."""
     with tempfile.TemporaryDirectory() as name:
-        gallery, others = landmarks(data, Path(name), features)
+        gallery, others = learned(data, LANDMARKS, features, Path(name) / "gallery"), photos_to_ask(data, LANDMARKS)
         chosen = list(itertools.islice(itertools.cycle(others[:: max(1, len(others) // photos)]), photos))
         with served(gallery.path) as (client, _):
             ours, peer = latencies(client, gallery.path, chosen[::8], 2 * repeats)

@@ -6,11 +6,12 @@ import random
 import time
 
 from lookalike import Gallery
-from lookalike.batch import learning, output
+from lookalike.batch import output
+from lookalike.gallery import edits
 
 KILLS = int(os.environ.get("LOOKALIKE_KILLS", 8))
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["pytest", "killing", "lookalike.api", "lookalike.recognition.papers"])
+_forks.set_forkserver_preload(["pytest", "killing", "lookalike.api", "lookalike.methods.papers.feature_vote"])
 
 
 class Child:
@@ -35,7 +36,7 @@ class Child:
 
 
 def _main(pipe, work, arguments):
-    learning._COMMIT_PHOTOS, output._FLUSH_SECONDS = 2, 0  # many writes, for kills to land in
+    edits._COMMIT_PHOTOS, output._FLUSH_SECONDS = 2, 0  # many writes, for kills to land in
     pipe.send("ready")
     work(pipe.send, *arguments)
 

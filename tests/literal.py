@@ -6,12 +6,12 @@ from itertools import product
 
 import numpy as np
 
-from lookalike.examples import Described, Example, Examples
-from lookalike.features import Features
+from lookalike.features.extractor import Features
 from lookalike.features.sift import RootSift, Sift
-from lookalike.photos.entry import Labelling
+from lookalike.gallery.examples import Described, Example, Examples
+from lookalike.methods.model import Query
+from lookalike.photos.labels import Labelling
 from lookalike.photos.photo import Box
-from lookalike.recognition.query import Query
 
 LARGEST = 512 * math.sqrt(2)
 SIZE = (200, 120)
@@ -42,7 +42,7 @@ def examples_of(features, labels, second=None, complete=False):
 
 
 def query_of(features, second=None):
-    return Query("photo", None, {"sift": features, "rootsift": second or features})
+    return Query.of_features("photo", {"sift": features, "rootsift": second or features})
 
 
 def distances(p, rows):

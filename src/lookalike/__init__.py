@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 from lookalike.errors import GalleryError, LookalikeError, PhotoError
 
 if TYPE_CHECKING:
-    from lookalike.api import Gallery
+    from lookalike.api import Failure, Gallery, Identification, Tagging
 
-__all__ = ["Gallery", "GalleryError", "LookalikeError", "PhotoError"]
+__all__ = ["Failure", "Gallery", "GalleryError", "Identification", "LookalikeError", "PhotoError", "Tagging"]
 
 
 def __getattr__(name: str) -> object:
     """Import on first use, so that the command starts quickly."""
-    if name == "Gallery":
-        return import_module("lookalike.api").Gallery
+    if name in __all__:
+        return getattr(import_module("lookalike.api"), name)
     if name in ("search", "estimators"):
         return import_module(f"lookalike.{name}")
     raise AttributeError(f"module 'lookalike' has no attribute {name!r}")

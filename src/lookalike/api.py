@@ -6,38 +6,36 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from dataclasses import fields
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, cast, get_args
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
 
-from lookalike.batch import forgetting
-from lookalike.batch.answering import read_query
-from lookalike.batch.asking import RunOptions, ask
-from lookalike.batch.forgetting import Forgetting
+from lookalike.batch.answering import RunOptions, answer_all, run
 from lookalike.batch.keywording import undo_keywords
-from lookalike.batch.learning import Learning, Lesson
 from lookalike.batch.results import Result, Tally
-from lookalike.batch.sources import no_photos
 from lookalike.errors import LookalikeError, PhotoError
-from lookalike.examples import Examples
-from lookalike.features import Extractor, new_extractors
-from lookalike.gallery import Store
-from lookalike.photos.entry import Entry
-from lookalike.photos.keywords import KeywordChoice
+from lookalike.features.extractor import Extractor, new_extractors
+from lookalike.gallery import edits
+from lookalike.gallery.edits import Forgetting, Learning, Lesson
+from lookalike.gallery.examples import Examples
+from lookalike.gallery.index import purge_indexes, update_indexes
+from lookalike.gallery.labelling import find_examples
+from lookalike.gallery.store import Store
+from lookalike.keywords import KeywordChoice
+from lookalike.methods.answers import Answer, Answers, Failure, Identification, Tagging
+from lookalike.methods.model import Model, Query, Verb, check_verb, fit
+from lookalike.options import AnswerOptions, MethodOptions, spelt_out
 from lookalike.photos.labels import clean_label
 from lookalike.photos.photo import Box
-from lookalike.photos.sources import Source, find_examples, find_photos
-from lookalike.recognition.answers import Answer, Answers, Failure, Identification, Tagging
-from lookalike.recognition.index import update_indexes
-from lookalike.recognition.model import Model, Verb, fit
-from lookalike.recognition.neighbours import purge_indexes
+from lookalike.photos.sources import Source, find_photos, no_photos
 from lookalike.settings import Settings
 
 if TYPE_CHECKING:
     from lookalike.evaluation import Evaluation
-    from lookalike.recognition.explanation import Explanation
-    from lookalike.recognition.info import Info
+    from lookalike.explain.explanation import Explanation
+    from lookalike.gallery.info import Info
 
-__all__ = ["Gallery", "Tally", "undo_keywords"]
+__all__ = ["Failure", "Gallery", "Identification", "Tagging", "Tally", "undo_keywords"]
 
 PathLike = str | os.PathLike[str]
 _MODELS_KEPT = 4
@@ -46,8 +44,9 @@ _MODELS_KEPT = 4
 class Gallery:
     """A folder of examples. Threads may share one, and a change by any process counts from the next call.
 
-    A source is a photo (a path, a file's bytes, a PIL image, or an RGB or grey array), a folder, a CSV file, or a list
-    of these. `weights` is a folder with DINOv2's `model.safetensors`, for use without the Hugging Face Hub.
+    A source is a photo (a path, a file's bytes, a PIL image, or an RGB or grey array), a folder, a CSV file, a
+    DataFrame, or a list of these or of (photo, labels) pairs. `weights` is a folder with the networks' weights,
+    for use without the Hugging Face Hub.
     """
 
     def __init__(self, path: PathLike, weights: PathLike | None = None) -> None:
@@ -63,10 +62,11 @@ class Gallery:
     def __reduce__(self) -> tuple[Any, ...]:
         return Gallery, (self.path, self._weights)
 
+    @spelt_out
     def learn(
         self,
         *sources: Source,
-        label: str | Sequence[str] | None = None,
+        label: str | Collection[str] | None = None,
         label_from: Literal["folder", "filename"] | None = None,
         from_keywords: bool | Sequence[str] = False,
         box: Sequence[int] | None = None,
@@ -80,27 +80,25 @@ class Gallery:
     ) -> list[Lesson]:
         """Add examples, making the gallery if need be, and say what became of each photo.
 
-        `label=[]` says that the photos show none of the labels. `from_keywords` is True, or patterns that choose
-        keywords. `box` is left, top, right, bottom. `features` and `max_size` are fixed when the gallery is made.
+        `label` is for every photo, and `label=[]` says that they show none of the labels. `from_keywords` is True, or
+        patterns that choose keywords.
+        `box` is left, top, right, bottom. `features` and `max_size` are fixed when the gallery is made.
         `passed_over` gains a count of the other files found. `progress` gets each lesson, and how many there will be.
         """
         self._store.header()  # a folder that is not a gallery is the first thing to say
         patterns = (from_keywords,) if isinstance(from_keywords, str) else from_keywords
         keywords = KeywordChoice(() if isinstance(patterns, bool) else tuple(patterns)) if patterns else None
-        region = None if box is None else Box.parse(" ".join(map(str, box)))
         passed_over = Counter() if passed_over is None else passed_over
-        entries = find_examples(
-            sources, label=label, label_from=label_from, keywords=keywords, box=region, passed_over=passed_over
+        refs = find_examples(
+            sources, label=label, label_from=label_from, keywords=keywords, box=Box.of(box), passed_over=passed_over
         )
-        if not entries:
+        if not refs:
             raise no_photos(sources, passed_over)
-        lessons = []
-        for lesson in Learning(self._store, self._extractors(features, max_size), replace, dry_run).lessons(
-            entries, cluster
-        ):
+        lessons, learning = [], Learning(self._store, self._extractors(features, max_size), replace, dry_run)
+        for lesson in learning.lessons(refs, run(learning.job, refs, cluster)):
             lessons.append(lesson)
             if progress:
-                progress(lesson, len(entries))
+                progress(lesson, len(refs))
         if not dry_run and any(lesson.outcome != "failed" for lesson in lessons):
             update_indexes(self.examples())
         return lessons
@@ -110,52 +108,85 @@ class Gallery:
         if self._store.header() is None:
             self._store.create(self._extractors(features, max_size))
 
-    def identify(self, *sources: Source, **options: Any) -> Answers[Identification | Failure]:
-        """One label or unknown for each photo.
-
-        The options are those of the command: the fields of `lookalike.settings.Settings`, such as `method`, and of
-        `lookalike.batch.asking.RunOptions`, such as `output`, `cache`, `write_keywords` and `cluster`.
-        """
+    @spelt_out
+    def identify(self, *sources: Source, **options: Unpack[AnswerOptions]) -> Answers[Identification | Failure]:
+        """One label or unknown for each photo. The options are those of the command."""
         return Answers(cast(Iterator[Identification | Failure], self.answers("identify", *sources, **options)))
 
-    def tag(self, *sources: Source, **options: Any) -> Answers[Tagging | Failure]:
-        """Every label that each photo shows. The options are those of `identify`."""
+    @spelt_out
+    def tag(self, *sources: Source, **options: Unpack[AnswerOptions]) -> Answers[Tagging | Failure]:
+        """Every label that each photo shows. The options are those of the command."""
         return Answers(cast(Iterator[Tagging | Failure], self.answers("tag", *sources, **options)))
 
-    def answers(self, verb: Verb, *sources: Source, **options: Any) -> Iterator[Answer]:
+    @spelt_out
+    def answers(self, verb: Verb, *sources: Source, **options: Unpack[AnswerOptions]) -> Iterator[Answer]:
         """`identify` or `tag` one photo after another, in constant memory. Keywords that fail give a warning."""
         return (_answer(result) for result in self.results(verb, *sources, **options))
 
-    def results(self, verb: Verb, *sources: Source, **options: Any) -> Generator[Result, None, None]:
+    @spelt_out
+    def results(self, verb: Verb, *sources: Source, **options: Unpack[AnswerOptions]) -> Generator[Result, None, None]:
         """As `answers`, with what else became of each photo: whether it was resumed, and how its keywords changed."""
-        if verb not in get_args(Verb):
-            raise LookalikeError(f"the verb must be identify or tag, not {verb!r}")
-        run = RunOptions(**{each.name: options.pop(each.name) for each in fields(RunOptions) if each.name in options})
-        run.check(self.path, sources)
-        model = self.model(verb, **options)
-        return ask(model, verb, (run.write_keywords and self.id) or "", sources, run)
+        rest: dict[str, Any] = dict(options)
+        how = RunOptions(**{each.name: rest.pop(each.name) for each in fields(RunOptions) if each.name in rest})
+        how.check(self.path, sources)
+        return answer_all(self.model(verb, **rest), verb, (how.write_keywords and self.id) or "", sources, how)
 
+    @spelt_out
     def explain(
-        self, photo: Source, label: str | None = None, verb: Verb = "identify", **options: Any
+        self,
+        photo: Source,
+        label: str | None = None,
+        verb: Verb = "identify",
+        *,
+        box: Sequence[int] | None = None,
+        **options: Unpack[MethodOptions],
     ) -> "Explanation":
         """The default method's answer with its evidence: for `label`, or else for the best candidates or the tags."""
-        from lookalike.recognition.explanation import explain
+        from lookalike.explain.explanation import explain
 
-        entry = _only_photo(photo)
+        refs = list(islice(find_photos([photo], box=Box.of(box)), 2))
+        if len(refs) != 1:
+            raise LookalikeError("explain takes exactly one photo")
         model = self.model(verb, **options)
         if model.settings.method != "auto":
             raise LookalikeError(f"only the default method gives evidence, not {model.settings.method}")
         try:
-            query = read_query(model, entry)
+            query = Query.read(refs[0], model.examples.extractors)
         except PhotoError as error:
-            raise PhotoError(f"{entry.name}: {error}") from error
+            raise PhotoError(f"{refs[0].name}: {error}") from error
         return explain(model, query, verb, None if label is None else self._held(label))
 
-    def evaluate(self, *sources: Source, **options: Any) -> "Evaluation":
-        """Score the gallery on labelled photos or, given none, by leave-one-out. docs/evaluation.md has the options."""
+    @spelt_out
+    def evaluate(
+        self,
+        *sources: Source,
+        verb: Verb | None = None,
+        report: PathLike | None = None,
+        sweep: bool = False,
+        label: str | Collection[str] | None = None,
+        label_from: Literal["folder", "filename"] | None = None,
+        from_keywords: bool = False,
+        box: Sequence[int] | None = None,
+        progress: Callable[[int], None] | None = None,
+        **options: Unpack[MethodOptions],
+    ) -> "Evaluation":
+        """Score the gallery on labelled photos or, given none, by leave-one-out.
+
+        `verb` is "tag" by default where a test photo has several labels. `label`, `label_from`, `from_keywords` and
+        `box` are as for `learn`. `progress` is called after each photo with their number.
+        """
         from lookalike.evaluation import evaluate
 
-        return evaluate(self._prepared_examples(), sources, **options)
+        check_verb(verb or "identify")
+        if not sources and (label is not None or label_from or from_keywords or box is not None):
+            raise LookalikeError(
+                "--label, --label-from, --from-keywords and --box are of test photos, and none were given"
+            )
+        settings, examples = Settings(**cast(dict[str, Any], options)), self.examples()
+        keywords = KeywordChoice(()) if from_keywords else None
+        refs = find_examples(sources, label=label, label_from=label_from, keywords=keywords, box=Box.of(box))
+        self._prepare(examples.extractors)
+        return evaluate(examples, settings, sources, refs, verb, report, sweep, progress)
 
     def forget(
         self,
@@ -176,13 +207,13 @@ class Gallery:
         if unknown := sorted({*(ids or ())} - {each.id for each in examples.records}):
             raise LookalikeError(f"the gallery {self.path} has no example {unknown[0]}")
         if sources:
-            ids = {*(ids or ()), *forgetting.examples_of_photos(examples, list(find_photos(sources)))}
-        plan = forgetting.plan(examples, ids, None if label is None else self._held(label), restorable)
+            ids = {*(ids or ()), *edits.examples_of_photos(examples, list(find_photos(sources)))}
+        plan = edits.plan_forgetting(examples, ids, None if label is None else self._held(label), restorable)
         if not plan.removed and not plan.unlabelled:
             raise LookalikeError(f"the gallery {self.path} has no such example")
         if confirm and not confirm(plan):
             return Forgetting((), (), plan.label)
-        forgetting.carry_out(self._store, plan)
+        edits.forget(self._store, plan)
         purge_indexes(self.examples())
         return plan
 
@@ -190,29 +221,19 @@ class Gallery:
         """Undo a `forget(..., restorable=True)`. Removed examples come back under new ids."""
         if len(forgotten.kept) != len(forgotten.removed):
             raise LookalikeError("these examples were not forgotten with restorable=True: learn them again")
-        forgetting.restore(self._store, forgotten)
+        edits.restore(self._store, forgotten)
 
     def unlearn(self, lessons: Sequence[Lesson]) -> None:
         """Undo a `learn`: added examples go, and others get their labels back. Refused if any was relabelled since."""
-        with self._store.change() as change:
-            for lesson in reversed(lessons):
-                left = lesson.example if lesson.outcome in ("added", "relabelled") else None
-                if left is None or (example := change.find(left.digest, left.box)) is None:
-                    continue
-                if example.labelling != left.labelling:
-                    raise LookalikeError(f"the labels of {lesson.image} have changed since, so nothing was undone")
-                if lesson.before is None:
-                    change.remove(example)
-                else:
-                    change.relabel(example, lesson.before)
+        edits.unlearn(self._store, lessons)
 
     def rename(self, old: str, new: str) -> int:
         """Rename a label, or merge it into another, and return how many examples had it."""
-        return forgetting.rename(self._store, self._held(old), clean_label(new))
+        return edits.rename(self._store, self._held(old), clean_label(new))
 
     def info(self) -> "Info":
         """The labels, the settings, and which examples are weak."""
-        from lookalike.recognition.info import describe
+        from lookalike.gallery.info import describe
 
         return describe(self.examples())
 
@@ -226,26 +247,25 @@ class Gallery:
         header = self._store.header()
         return header.id if header else None
 
-    def model(self, verb: Verb, **options: Any) -> Model:
+    @spelt_out
+    def model(self, verb: Verb, **options: Unpack[MethodOptions]) -> Model:
         """The fitted model of the gallery as it is now."""
-        settings = Settings(**options)
+        check_verb(verb)
+        settings = Settings(**cast(dict[str, Any], options))
         with self._fitting:
             examples = self.examples()
             key = examples.revision, settings
             if key not in self._models:
                 model = fit(examples, settings)
-                for extractor in model.extractors:
-                    extractor.prepare(self._weights)
+                self._prepare(model.extractors)
                 current = [item for item in self._models.items() if item[0][0] == examples.revision]
                 self._models = dict([*current[1 - _MODELS_KEPT :], (key, model)])
             self._models[key].prepare(verb)
             return self._models[key]
 
-    def _prepared_examples(self) -> Examples:
-        examples = self.examples()
-        for extractor in examples.extractors:
+    def _prepare(self, extractors: Sequence[Extractor]) -> None:
+        for extractor in extractors:
             extractor.prepare(self._weights)
-        return examples
 
     def _extractors(self, features: str | Sequence[str] | None, max_size: int | None) -> tuple[Extractor, ...]:
         """The gallery's own, which the options may repeat but not contradict, or else those for a new gallery."""
@@ -255,8 +275,7 @@ class Gallery:
         else:
             extractors = header.extractors
             header.require_options(features, max_size)
-        for extractor in extractors:
-            extractor.prepare(self._weights)
+        self._prepare(extractors)
         return extractors
 
     def _held(self, label: str) -> str:
@@ -269,11 +288,3 @@ def _answer(result: Result) -> Answer:
     if result.keywords and result.keywords.error:
         warnings.warn(f"{result.keywords.image}: keywords not written: {result.keywords.error}", stacklevel=3)
     return result.answer
-
-
-def _only_photo(source: Source) -> Entry:
-    entries = find_photos(source)
-    first, second = next(entries, None), next(entries, None)
-    if first is None or second is not None:
-        raise LookalikeError("explain takes exactly one photo")
-    return first

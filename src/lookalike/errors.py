@@ -13,5 +13,9 @@ class GalleryError(LookalikeError):
     """The gallery cannot be opened, read or written."""
 
 
+class OptionError(LookalikeError, TypeError):
+    """A keyword that the function does not take."""
+
+
 def missing_extra(what: str, extra: str) -> LookalikeError:
     return LookalikeError(f'{what} needs the {extra} extra: in a clone of lookalike, run pip install ".[{extra}]"')

@@ -1,13 +1,17 @@
-"""Where lookalike keeps its own files, and how it replaces one."""
+"""Where lookalike keeps its own files, and how it writes them."""
 
 import os
 import shutil
 import uuid
+import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import platformdirs
+
+from lookalike.arrays import Arrays
 
 
 def cache_folder() -> Path:
@@ -28,3 +32,18 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def load_arrays(path: Path) -> Arrays | None:
+    """None for a file that is missing or fails its checksums."""
+    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(path) as stored:
+        return dict(stored)
+    return None
+
+
+def save_arrays(path: Path, arrays: Arrays) -> None:
+    """For what can be worked out again, so a place that cannot be written is no error."""
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            np.savez(file, allow_pickle=False, **arrays)

@@ -1,43 +1,35 @@
-"""The tables of extractors and methods, and the options of a question. It imports nothing heavy.
+"""The table of methods, and the options of a question. It imports nothing heavy.
 
-The command, the estimators, the server and the contract tests all read these tables.
+The command, the estimators, the server and the contract tests all read it.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
 from lookalike.errors import LookalikeError
+from lookalike.features import feature_names
 
-EXTRACTORS = {
-    "sift": "lookalike.features.sift:Sift",
-    "rootsift": "lookalike.features.sift:RootSift",
-    "dense-sift": "lookalike.features.dense_sift:DenseSift",
-    "surf": "lookalike.features.surf:Surf",
-    "dinov2": "lookalike.features.dinov2:Dinov2",
-    "dinov2-base": "lookalike.features.dinov2:Dinov2Base",
-}
-DEFAULT_FEATURES = ("rootsift", "dinov2")
 AUTO_CONFIDENCE = 0.5  # what `min_confidence` is for auto, unless it is given
 
 
 @dataclass(frozen=True)
 class Method:
-    model: str  # the class that fits it
+    model: str  # the class that fits it, within `lookalike.methods`
     options: tuple[str, ...]  # the settings that it takes, beyond `features` and `min_confidence`
 
 
 _MOST_FEATURES = 200  # as neighbours; the search slows in step with their number
 _DISTANCE = ("dimensions", "sharpness", "centre")
 METHODS = {
-    "auto": Method("lookalike.recognition.auto:Auto", ("exact",)),
-    "feature-vote": Method("lookalike.recognition.papers:FeatureVote", ("dimensions", "ratio", "approximate")),
-    "knn": Method("lookalike.recognition.papers:Knn", ("dimensions", "similarity", "direction", "k", "ratio")),
-    "nbnn": Method("lookalike.recognition.papers:Nbnn", (*_DISTANCE, "squared")),
-    "icd": Method("lookalike.recognition.papers:Icd", (*_DISTANCE, "k")),
-    "rs-icd": Method("lookalike.recognition.papers:RsIcd", (*_DISTANCE, "k", "sample", "rounds", "seed")),
+    "auto": Method("auto.model:Auto", ("exact",)),
+    "feature-vote": Method("papers.feature_vote:FeatureVote", ("dimensions", "ratio", "approximate")),
+    "knn": Method("papers.knn:Knn", ("dimensions", "similarity", "direction", "k", "ratio")),
+    "nbnn": Method("papers.icd:Nbnn", (*_DISTANCE, "squared")),
+    "icd": Method("papers.icd:Icd", (*_DISTANCE, "k")),
+    "rs-icd": Method("papers.icd:RsIcd", (*_DISTANCE, "k", "sample", "rounds", "seed")),
 }
 
 
@@ -107,9 +99,9 @@ def methods_taking(option: str) -> list[str]:
     return [name for name, method in METHODS.items() if option in method.options]
 
 
-def feature_names(names: str | Sequence[str]) -> tuple[str, ...]:
-    listed = [name.strip().lower() for name in (names.split(",") if isinstance(names, str) else names)]
-    for name in listed or [""]:
-        if name not in EXTRACTORS:
-            raise LookalikeError(f"{name!r} is not a kind of feature; choose from {', '.join(EXTRACTORS)}")
-    return tuple(dict.fromkeys(listed))
+@cache
+def release() -> str:
+    """Another release may answer differently, so nothing is reused from it."""
+    from importlib.metadata import version
+
+    return version("lookalike")

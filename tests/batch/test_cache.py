@@ -5,13 +5,13 @@ import pytest
 from scenes import save, scene
 
 from lookalike import Gallery, LookalikeError
-from lookalike.batch import answering
 from lookalike.batch.cache import FeatureCache
-from lookalike.features import Features
+from lookalike.features.extractor import Features
 from lookalike.features.sift import Sift
-from lookalike.photos.entry import Entry
+from lookalike.methods import model
+from lookalike.methods.model import Query
+from lookalike.photos.photo import PhotoRef
 from lookalike.photos.reading import read_photo
-from lookalike.recognition.query import Query
 
 VOTE = {"method": "feature-vote"}
 
@@ -20,26 +20,27 @@ def test_a_rerun_on_a_changed_gallery_opens_no_photo_and_answers_alike(gallery, 
     gallery.identify(photos, cache=tmp_path / "cache", **VOTE)
     gallery.forget(label="arch")
     expected = gallery.tag(photos, **VOTE)
-    monkeypatch.setattr(answering, "read_photo", None)
+    monkeypatch.setattr(model, "read_photo", None)
     monkeypatch.setattr(Sift, "describe", None)
     assert gallery.tag(photos, cache=tmp_path / "cache", **VOTE) == expected
 
 
 def test_pixels_and_views_asked_for_later_come_back_exactly(photos, tmp_path):
-    cache, entry = FeatureCache(tmp_path, [Sift()]), Entry(photos / "arch/2.jpg", "first name")
-    with cache.query(entry, lambda: Query(entry.name, read_photo(entry.image, 200))) as first:
+    cache, entry = FeatureCache(tmp_path, [Sift()]), PhotoRef(photos / "arch/2.jpg", "first name")
+    with cache.query(entry, lambda: Query(entry, read_photo(entry.image, 200))) as first:
         first.features(Sift())
     with cache.query(entry, None) as second:
         second.features(Sift(), "turned/90", np.rot90)
-        second.known["none"] = Features(np.empty((0, 8), "u1"), np.empty((0, 4), "f4"), (3, 2), np.ones(5, "f2"))
-    with cache.query(Entry(entry.image, "second name"), None) as third:
-        assert third.name == "second name"
+        second.known["none"] = Features(
+            np.empty((0, 8), "u1"), np.empty((0, 4), "f4"), (3, 2), {"embedding": np.ones(5, "f2")}
+        )
+    with cache.query(PhotoRef(entry.image, "second name"), None) as third:
+        assert third.ref.name == "second name"
         assert (third.photo.size, third.photo.box) == (first.photo.size, first.photo.box)
         np.testing.assert_array_equal(third.photo.pixels, first.photo.pixels, strict=True)
         assert third.known.keys() == {"sift", "sift@turned/90", "none"}
         for name, features in (second.known | first.known).items():
-            for part, value in vars(features).items():
-                np.testing.assert_array_equal(getattr(third.known[name], part), value, strict=True)
+            np.testing.assert_equal(vars(third.known[name]), vars(features))
 
 
 def test_a_changed_photo_replaces_its_entry(gallery, tmp_path):

@@ -18,11 +18,12 @@ from PIL import Image
 from scenes import scene
 
 from lookalike import Gallery, LookalikeError
+from lookalike.batch.answering import run
 from lookalike.batch.cluster import PHOTOS_A_TASK, TASKS_A_CORE
 from lookalike.batch.connection import import_ray, loopback_only
-from lookalike.batch.running import Ready, run
+from lookalike.batch.jobs import Ready
 from lookalike.features.sift import Sift
-from lookalike.photos.entry import Entry
+from lookalike.photos.photo import PhotoRef
 
 ray = import_ray()
 VOTE = {"method": "feature-vote"}
@@ -81,7 +82,7 @@ def probe():
 
 
 def numbered(photo, numbers):
-    return (Entry(photo, str(number)) for number in numbers)
+    return (PhotoRef(photo, str(number)) for number in numbers)
 
 
 def test_answers_equal_a_local_runs_for_every_kind_of_source(cluster, gallery, library):
@@ -115,14 +116,14 @@ def test_each_worker_unpacks_the_job_once_and_maps_its_arrays(cluster, probe):
 
 def test_work_in_flight_is_bounded_and_known_results_keep_their_places(cluster, probe):
     taken = count()
-    entries = (Ready({"name": str(n)}) if n % 30 < 20 else Entry(b"", str(n)) for n in taken)
+    entries = (Ready({"name": str(n)}) if n % 30 < 20 else PhotoRef(b"", str(n)) for n in taken)
     assert [each["name"] for each in islice(run(probe(), entries, "auto"), 200)] == list(map(str, range(200)))
     assert next(taken) <= 200 + PHOTOS_A_TASK * (2 * TASKS_A_CORE + 1)
 
 
 def test_an_error_on_a_worker_is_one_line(cluster, probe):
     with pytest.raises(LookalikeError, match=r"^the cluster failed: the cause$"):
-        list(run(probe(), [Entry(b"", "fatal")], "auto"))
+        list(run(probe(), [PhotoRef(b"", "fatal")], "auto"))
 
 
 def test_a_killed_driver_resumes(cluster, gallery, photos, tmp_path, command):

@@ -10,7 +10,7 @@ from scenes import save, scene
 from lookalike import Gallery, LookalikeError
 from lookalike.batch.journal import journal_path
 from lookalike.batch.results import Tally
-from lookalike.photos.keywords import undo_keywords
+from lookalike.keywords import undo_keywords
 
 VOTE = {"method": "feature-vote"}
 

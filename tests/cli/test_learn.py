@@ -50,7 +50,7 @@ def test_forget_shows_what_and_asks_first(cli, gallery):
 
 def test_loading_the_commands_imports_nothing_heavy():
     script = (
-        "import sys; from lookalike.cli import ask, keywords, learn, manage;"
+        "import sys; from lookalike.cli import identify, keywords, learn, manage;"
         "print(*{'numpy', 'PIL', 'cv2', 'rich', 'ray'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b""

@@ -6,13 +6,14 @@ from PIL import Image
 from scenes import save, scene, view
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, cross_validate
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import estimator_checks
 
 from lookalike import LookalikeError, PhotoError
-from lookalike.estimators import ImageClassifier, ImageTagger, forget_features, photos
+from lookalike.estimators import ImageClassifier, ImageEmbedder, ImageTagger, forget_features, photos
 from lookalike.features.sift import Sift
 
 VOTE = {"method": "feature-vote", "features": "sift"}
@@ -29,7 +30,7 @@ def extractions(monkeypatch):
     return calls
 
 
-@pytest.mark.parametrize("kind", [ImageClassifier, ImageTagger])
+@pytest.mark.parametrize("kind", [ImageClassifier, ImageTagger, ImageEmbedder])
 @pytest.mark.parametrize(
     "check",
     [
@@ -159,3 +160,25 @@ def test_an_unreadable_photo_is_named_and_an_unfitted_estimator_says_so():
         for method in (estimator.predict, estimator.decision_function):
             with pytest.raises(NotFittedError):
                 method(X)
+
+
+def test_probabilities_sum_to_one_so_that_log_loss_and_roc_auc_score():
+    scores = cross_validate(
+        ImageClassifier(features="sift"), X, Y, cv=2, scoring=["neg_log_loss", "roc_auc_ovr"], error_score="raise"
+    )
+    assert (scores["test_neg_log_loss"] > -0.1).all() and (scores["test_roc_auc_ovr"] == 1).all()
+    blank = np.zeros((60, 80), np.uint8)
+    np.testing.assert_allclose(ImageClassifier(**VOTE).fit(X, Y).predict_proba([blank]), 1 / 3)
+    tagger = ImageTagger(features="sift").fit(X[:6], np.eye(3)[[0, 1, 2] * 2])
+    assert tagger.predict_proba(X[6:9]).round().tolist() == np.eye(3).tolist()
+    assert not hasattr(ImageTagger(**VOTE), "predict_proba")
+
+
+def test_the_embedder_feeds_any_classifier():
+    embedder = ImageEmbedder("dinov2")
+    assert make_pipeline(embedder, KNeighborsClassifier(1)).fit(X[:6], Y[:6]).score(X[6:], Y[6:]) == 1
+    frame = embedder.set_output(transform="pandas").transform(X[:2])
+    assert frame.shape == (2, 384) and frame.columns[1] == "dinov2_1"
+    np.testing.assert_allclose(np.linalg.norm(frame, axis=1), 1, atol=0.01)
+    with pytest.raises(LookalikeError, match="no embedding"):
+        ImageEmbedder("sift").fit(X)

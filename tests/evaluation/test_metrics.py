@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics
 
 from lookalike.evaluation.metrics import confidence_curve, score_identifications, score_taggings
-from lookalike.recognition.answers import Candidate, Identification, Tagging
+from lookalike.methods.answers import Candidate, Identification, Tagging
 
 LABELS = list("abcde")
 

@@ -8,11 +8,14 @@ import pytest
 from literal import examples_of, made_up
 from scenes import save, scene
 
-from lookalike import LookalikeError
-from lookalike.evaluation import evaluate
+from lookalike import LookalikeError, evaluation
 from lookalike.settings import METHODS, Settings, methods_taking
 
 VOTE = {"method": "feature-vote"}
+
+
+def evaluate(examples, sweep=False, **options):
+    return evaluation.evaluate(examples, Settings(**options), sweep=sweep)
 
 
 @pytest.mark.parametrize("verb", ["identify", "tag"])

@@ -81,9 +81,9 @@ FILLING = """
 import os, resource, shutil, sys
 from pathlib import Path
 from lookalike import Gallery, GalleryError
-from lookalike.batch import learning
+from lookalike.gallery import edits
 disk, photos, kept, limit = sys.argv[1:]
-learning._COMMIT_PHOTOS = 1
+edits._COMMIT_PHOTOS = 1
 gallery = Gallery(Path(disk, "g"))
 if limit == "size":
     resource.setrlimit(resource.RLIMIT_FSIZE, (80_000, resource.RLIM_INFINITY))

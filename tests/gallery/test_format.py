@@ -1,7 +1,8 @@
 """Old galleries, newer ones, and ones from someone else.
 
 `format-1` is never made again: it is `Gallery.learn(scene(seed, (96, 72)), label=..., features="sift")` as the first
-release wrote it, for the seeds 0 (arch) and 1 (città).
+release wrote it, for the seeds 0 (arch) and 1 (città). Nor is `format-1-default`, which that release wrote with its
+default features from scenes of 128 × 96: 0 (arch); 1 and 2 side by side, with a box on 1 (città); 3 (tower, no arch).
 """
 
 import json
@@ -11,8 +12,9 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
-from scenes import scene
+from scenes import scene, view
 
 from lookalike import Gallery, GalleryError
 
@@ -149,3 +151,17 @@ def test_an_examples_name_is_never_opened(gallery, sql, tmp_path, photos):
     assert gallery.identify(photos / "arch", **VOTE)[0].label == "arch"
     assert gallery.examples().photo(0).size == (320, 240)
     assert len(gallery.forget(label="arch").removed) == 2
+
+
+def test_a_gallery_of_format_1_with_default_features_a_box_and_an_absent_label_answers(tmp_path):
+    gallery = Gallery(shutil.copytree(Path(__file__).with_name("format-1-default"), tmp_path / "g"))
+    examples = gallery.examples()
+    assert list(examples.kinds) == ["rootsift", "dinov2"]
+    assert (examples.records[1].box, examples.records[1].size) == ((0, 0, 128, 96), (256, 96))
+    assert examples.records[2].labelling.absent == {"arch"}
+    photos = [view(scene(seed, (128, 96)), 1) for seed in (0, 1, 3)]
+    assert [each.label for each in gallery.identify(photos)] == ["arch", "città", "tower"]
+    assert [each.tags for each in gallery.tag(photos)] == [("arch",), ("città",), ("tower",)]
+    stored, now = examples.features(0, "dinov2"), examples.extractors[1].extract(scene(0, (128, 96)))
+    for name, output in stored.outputs.items():
+        assert np.corrcoef(output, now.outputs[name])[0, 1] > 0.99

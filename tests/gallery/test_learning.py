@@ -8,7 +8,8 @@ from scenes import save, scene, view
 
 from lookalike import Gallery, GalleryError, LookalikeError
 from lookalike.features import sift
-from lookalike.photos.entry import Entry, Labelling
+from lookalike.photos.labels import Labelling
+from lookalike.photos.photo import PhotoRef
 
 VOTE = {"method": "feature-vote"}
 
@@ -151,7 +152,7 @@ def test_other_settings_are_never_mixed_in(gallery, options):
 
 def test_a_label_that_could_not_be_read_back_is_not_stored(gallery):
     with pytest.raises(LookalikeError, match="separates labels"):
-        gallery.learn(Entry(scene(7), "seven", Labelling(frozenset(["a;b"]))))
+        gallery.learn(PhotoRef(scene(7), "seven", Labelling(frozenset(["a;b"]))))
     assert len(gallery.examples()) == 6
 
 

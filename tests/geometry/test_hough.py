@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scenes import scene
 
-from lookalike.features import new_extractors
-from lookalike.geometry.hough import fullest_bin_sizes, in_fullest_bin, pose_bins
-from lookalike.methods.ratio import sigma
+from lookalike.features.extractor import new_extractors
+from lookalike.geometry.hough import fullest_bin_sizes, pose_bins
+from lookalike.methods.papers.ratio import sigma
 from lookalike.search import ExactIndex
 
 
@@ -21,6 +21,10 @@ def test_each_match_votes_for_the_16_closest_bins():
     assert sorted(np.unique(bins, return_counts=True)[1]) == sorted(counts.values())
     fullest = [max(Counter(b for match in expected[i : i + 100] for b in match).values()) for i in range(0, 400, 100)]
     assert fullest_bin_sizes(bins, pair, 5).tolist() == [*fullest, 0]
+
+
+def in_fullest_bin(bins):
+    return (bins == Counter(bins.ravel()).most_common(1)[0][0]).any(axis=1)
 
 
 def test_orientation_wraps_around():

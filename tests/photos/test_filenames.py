@@ -1,7 +1,7 @@
 import pytest
 
 from lookalike.errors import LookalikeError
-from lookalike.photos.sources import find_examples
+from lookalike.gallery.labelling import find_examples
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from lookalike.errors import LookalikeError, PhotoError
-from lookalike.photos.entry import Entry, Labelling
-from lookalike.photos.photo import Box
+from lookalike.gallery.labelling import find_examples
+from lookalike.photos.labels import Labelling
+from lookalike.photos.photo import Box, PhotoRef
 from lookalike.photos.reading import read_photo
-from lookalike.photos.sources import find_examples, find_photos
+from lookalike.photos.sources import find_photos
 
 
 def names(entries):
@@ -56,7 +57,7 @@ def test_an_unreadable_subfolder_is_reported(touch):
 
 def test_pixels_are_numbered_and_sources_nest(scene):
     batch = np.zeros((2, 8, 8, 3), np.uint8)
-    source = [scene(), (b"bytes", [batch]), Entry(b"", "mine"), np.array(["a.jpg"]), batch[0]]
+    source = [scene(), (b"bytes", [batch]), PhotoRef(b"", "mine"), np.array(["a.jpg"]), batch[0]]
     assert names(find_photos(source)) == [*(f"<image {n}>" for n in (1, 2, 3, 4)), "mine", "a.jpg", "<image 5>"]
 
 
@@ -91,10 +92,13 @@ def test_a_photos_own_folder_is_its_label_only_on_request(touch):
 
 
 def test_given_labels_and_a_box_go_to_entries_that_have_none(scene):
-    own = Entry(scene(), "own", Labelling(absent=frozenset("x")), Box(0, 0, 2, 2))
-    given, kept = find_examples([scene(), own], label=["a ", "b"], box=Box(1, 1, 5, 5))
+    own = PhotoRef(scene(), "own", Labelling(absent=frozenset("x")), Box(0, 0, 2, 2))
+    box = Box(1, 1, 5, 5)
+    given, kept = (*find_examples(scene(), label=["a ", "b"], box=box), *find_examples(own, box=box))
     assert (given.labelling, given.box) == (Labelling(frozenset("ab")), Box(1, 1, 5, 5))
     assert (kept.labelling, kept.box) == (own.labelling, own.box)
+    with pytest.raises(LookalikeError, match="its own labels"):
+        find_examples(own, label="a")
     assert find_examples(scene(), label=[])[0].labelling == Labelling(complete=True)
 
 

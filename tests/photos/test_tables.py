@@ -3,9 +3,10 @@ from pathlib import Path
 import pytest
 
 from lookalike.errors import LookalikeError
-from lookalike.photos.entry import Labelling
+from lookalike.gallery.labelling import find_examples
+from lookalike.photos.labels import Labelling
 from lookalike.photos.photo import Box
-from lookalike.photos.sources import find_examples, find_photos
+from lookalike.photos.sources import find_photos
 
 
 def table(content):

@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 
 from lookalike.search import MISSING, Segments, nearest
-from lookalike.search.approximate import InvertedLists, exact_distances
-from lookalike.search.codebook import Codebook
+from lookalike.search.approximate import Codebook, InvertedLists, exact_distances
 
 
 def indexed(dim, width, count=2000):

@@ -11,7 +11,8 @@ from llvmlite import binding
 
 from lookalike.search import MISSING, ExactIndex, Segments, instructions, nearest
 from lookalike.search.compiler import machine_code
-from lookalike.search.kernel import MAX_DIM, Shape
+from lookalike.search.instructions import Shape
+from lookalike.search.kernel import MAX_DIM
 
 
 def oracle(segments, queries, k):
@@ -74,7 +75,10 @@ def test_a_group_is_searched_as_one_segment(monkeypatch, threads):
         distances, indices = oracle([np.concatenate([arrays[i] for i in group])], queries, 2)
         np.testing.assert_array_equal(found.distances[slot], distances[0])
         np.testing.assert_array_equal(
-            found.indices[slot], np.append(segments.select(group).row_numbers(), -1)[indices[0]]
+            found.indices[slot],
+            np.append(np.array([row for n in group for row in range(segments.starts[n], segments.stops[n])], int), -1)[
+                indices[0]
+            ],
         )
 
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import pytest
@@ -181,3 +182,14 @@ def test_the_command_makes_a_gallery_serves_it_and_stops_quietly(tmp_path, photo
         finally:
             process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == ("", 0)
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_the_docs_curl_commands_run(client, photo, tmp_path):
+    shutil.copy(photo, tmp_path / "a.jpg")
+    page = (Path(__file__).parents[2] / "docs/web.md").read_text(encoding="utf-8")
+    lines = re.findall(r"^\$ (curl .*)", page.replace("http://127.0.0.1:8000/", str(client.base_url)), re.MULTILINE)
+    named, taught = (
+        json.loads(subprocess.check_output([*line.split(), "--noproxy", "*"], cwd=tmp_path)) for line in lines
+    )
+    assert (named["label"], taught["example"]["labels"]) == ("arch", ["duomo"])

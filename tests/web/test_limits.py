@@ -10,7 +10,7 @@ from itertools import islice
 
 import pytest
 
-from lookalike.photos.entry import Entry
+from lookalike.photos.photo import PhotoRef
 from lookalike.web import uploads
 
 FORM = {"content-type": "multipart/form-data; boundary=x"}
@@ -81,4 +81,4 @@ def test_no_upload_and_no_earlier_state_of_the_gallery_stays_in_memory(client, g
     client.read("health")
     gc.collect()
     assert [each() for each in earlier[:-1]] == [None, None]
-    assert not [each for each in gc.get_objects() if type(each) is Entry and each.name == "kept.jpg"]
+    assert not [each for each in gc.get_objects() if type(each) is PhotoRef and each.name == "kept.jpg"]

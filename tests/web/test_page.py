@@ -9,7 +9,8 @@ from playwright.sync_api import expect
 from scenes import save, scene, view
 
 from lookalike import Gallery
-from lookalike.photos.entry import Entry, Labelling
+from lookalike.photos.labels import Labelling
+from lookalike.photos.photo import PhotoRef
 from lookalike.web.access import Access
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
@@ -237,7 +238,7 @@ def test_the_gallery_adds_marks_removes_renames_and_forgets(visit, client, galle
 def test_many_labels_and_examples_come_a_page_at_a_time(visit, client, gallery):
     pixels = scene(0)
     gallery.learn(
-        Entry(pixels[:24, n : n + 24], str(n), Labelling(frozenset([f"tile {n}", "tiles"]))) for n in range(70)
+        PhotoRef(pixels[:24, n : n + 24], str(n), Labelling(frozenset([f"tile {n}", "tiles"]))) for n in range(70)
     )
     page = visit(client, "#gallery")
     expect(page.locator(".album")).to_have_count(60)

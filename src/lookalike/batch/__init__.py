@@ -1,1 +1,1 @@
-"""Many photos through a model or into a gallery: threads, resuming, Ray."""
+"""Many photos through a method: threads, Ray, resuming and output."""

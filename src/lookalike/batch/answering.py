@@ -1,25 +1,37 @@
-"""The job that answers for one photo."""
+"""A whole run of `identify` or `tag`: recall or answer each photo, write its keywords, write the output."""
 
-from contextlib import nullcontext
+import hashlib
+import os
+from collections import Counter, deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from typing import BinaryIO
 
+from lookalike import workers
 from lookalike.batch.cache import FeatureCache
-from lookalike.errors import PhotoError
-from lookalike.features import Extractor, working_size
-from lookalike.photos.entry import Entry
-from lookalike.photos.reading import read_photo
-from lookalike.recognition.answers import Answer, Failure
-from lookalike.recognition.model import Model, Verb
-from lookalike.recognition.query import Query
-
-
-def read_query(model: Model, entry: Entry) -> Query:
-    return Query(entry.name, read_photo(entry.image, working_size(model.examples.extractors), entry.box))
+from lookalike.batch.formats import format_class
+from lookalike.batch.jobs import Job, R, Ready
+from lookalike.batch.journal import Journal
+from lookalike.batch.keywording import Keywording
+from lookalike.batch.output import check_place, open_output
+from lookalike.batch.results import Result, Tally
+from lookalike.errors import LookalikeError, PhotoError
+from lookalike.features.extractor import Extractor
+from lookalike.keywords import find_exiftool
+from lookalike.methods.answers import Answer, Failure
+from lookalike.methods.model import Model, Query, Verb
+from lookalike.photos.photo import Box, PhotoRef
+from lookalike.photos.sources import Source, paths_in, some_photos
+from lookalike.settings import release
 
 
 @dataclass(frozen=True)
 class Answering:
+    """The job that answers for one photo."""
+
     model: Model
     verb: Verb
     cache: FeatureCache | None = None
@@ -28,10 +40,106 @@ class Answering:
     def extractors(self) -> tuple[Extractor, ...]:
         return self.model.extractors
 
-    def __call__(self, entry: Entry) -> Answer:
-        read = partial(read_query, self.model, entry)
+    def __call__(self, ref: PhotoRef) -> Answer:
+        read = partial(Query.read, ref, self.model.examples.extractors)
         try:
-            with self.cache.query(entry, read) if self.cache else nullcontext(read()) as query:
-                return self.model.identify(query) if self.verb == "identify" else self.model.tag(query)
+            with self.cache.query(ref, read) if self.cache else nullcontext(read()) as query:
+                return self.model.answer(self.verb, query)
         except PhotoError as error:
-            return Failure(entry.name, str(error))
+            return Failure(ref.name, str(error), box=ref.box)
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """The options of a run beyond the method's. docs/batches.md describes them."""
+
+    box: Sequence[int] | None = None  # for the photos that have none of their own
+    output: str | os.PathLike[str] | BinaryIO | None = None  # a file, which makes the run resumable, or a stream
+    format: str | None = None
+    overwrite: bool = False
+    cache: str | os.PathLike[str] | None = None
+    write_keywords: bool = False
+    embed: bool = False
+    dry_run: bool = False
+    cluster: str | None = None
+    tally: Tally | None = None  # gains the run's counts
+
+    @property
+    def path(self) -> Path | None:
+        return Path(self.output).expanduser() if isinstance(self.output, str | os.PathLike) else None
+
+    def check(self, gallery: Path, sources: Sequence[Source]) -> None:
+        """Whatever can be refused before a model is fitted."""
+        for flag, given in ("--embed", self.embed), ("--dry-run", self.dry_run):
+            if given and not self.write_keywords:
+                raise LookalikeError(f"{flag} goes with --write-keywords")
+        if self.cache is not None and self.cluster is not None:
+            raise LookalikeError("a cache serves this machine alone: give either --cache or --cluster")
+        if self.path:
+            check_place(self.path, gallery, paths_in(sources))
+        if self.format or self.path:
+            format_class(self.format, self.path)
+        Box.of(self.box)
+        if self.embed:
+            find_exiftool()
+
+
+def answer_all(
+    model: Model, verb: Verb, owner: str, sources: Sequence[Source], options: RunOptions
+) -> Generator[Result, None, None]:
+    """One result for each photo, in order and in constant memory. `owner` is the gallery's id."""
+    tally, examples = options.tally, model.examples
+    refs = some_photos(sources, tally.passed_over if tally else Counter(), Box.of(options.box))
+    with ExitStack() as stack:
+        stream = None if isinstance(options.output, str | os.PathLike) else options.output
+        opening = open_output(options.path, _question(model, verb), options.overwrite) if options.path else None
+        output = stack.enter_context(opening) if opening else None
+        journal = output.journal if output else None
+        to_file = bool(stream.seekable() if stream else journal)
+        lines = format_class(options.format, options.path)(verb, examples.labels, to_file) if output or stream else None
+        cache = None if options.cache is None else FeatureCache(Path(options.cache).expanduser(), examples.extractors)
+
+        results = _answered(Answering(model, verb, cache), refs, journal, options.cluster)
+        if options.write_keywords:  # also for recalled answers: the earlier run may have been a dry one, or undone
+            keywording = Keywording(frozenset(examples.labels), owner, options.embed, options.dry_run)
+            results = workers.ordered_map(keywording, results)
+        for result in results:
+            if journal and (not result.resumed or options.embed):
+                journal.keep(result)
+            if lines and output:
+                output.write(lines.encode(result))
+            elif lines and stream:
+                stream.write(lines.encode(result))
+                stream.flush()
+            if tally:
+                tally.count(result)
+            yield result
+
+
+def run(job: Job[R], refs: Iterable[PhotoRef | Ready[R]], cluster: str | None = None) -> Iterator[R]:
+    """The job's result for each photo, in order: on this machine's cores, or on the Ray cluster at that address."""
+    if cluster is None:
+        return workers.ordered_map(lambda each: each.result if isinstance(each, Ready) else job(each), refs)
+    from lookalike.batch.cluster import run_on_cluster
+
+    return run_on_cluster(job, refs, cluster)
+
+
+def _question(model: Model, verb: Verb) -> str:
+    return hashlib.sha256(repr((release(), model.examples.revision, verb, model.settings)).encode()).hexdigest()[:32]
+
+
+def _answered(
+    job: Answering, refs: Iterable[PhotoRef], journal: Journal | None, cluster: str | None
+) -> Iterator[Result]:
+    underway: deque[tuple[PhotoRef, str | None, bool]] = deque()
+
+    def work(ref: PhotoRef) -> PhotoRef | Ready[Answer]:
+        stamp = ref.stamp() if journal else None
+        earlier = journal.recall(ref, stamp) if journal else None
+        underway.append((ref, stamp, earlier is not None))
+        return ref if earlier is None else Ready(earlier)
+
+    for answer in run(job, map(work, refs), cluster):
+        ref, stamp, resumed = underway.popleft()
+        yield Result(ref, answer, stamp, resumed)

@@ -13,14 +13,14 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from lookalike.batch.identity import place_of, release, stamp_of
-from lookalike.derived import Arrays
+from lookalike.arrays import Arrays
 from lookalike.errors import LookalikeError
-from lookalike.features import Extractor, Features
-from lookalike.photos.entry import Entry
-from lookalike.photos.photo import Box, Photo
-from lookalike.recognition.query import Query
+from lookalike.features.extractor import Extractor, Features
+from lookalike.methods.model import Query
+from lookalike.photos.photo import Box, Photo, PhotoRef
+from lookalike.settings import release
 
+_LAYOUT = 2  # raise it when an entry's arrays change
 _TAG = "Signature: 8a477f597d28d172789f06886806bc55\n# lookalike's feature cache. It is safe to delete.\n"
 
 
@@ -30,7 +30,7 @@ class FeatureCache:
     def __init__(self, folder: Path, extractors: Sequence[Extractor]) -> None:
         # Hidden, so that a search for photos passes it by; tagged, so that backups do; private, as it holds pixels.
         self._folder = folder.absolute() / ".lookalike-features"
-        self._settings = repr((release(), sorted(map(repr, extractors))))
+        self._settings = repr((release(), _LAYOUT, sorted(map(repr, extractors))))
         try:
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
             (self._folder / "CACHEDIR.TAG").write_text(_TAG)
@@ -38,16 +38,16 @@ class FeatureCache:
             raise LookalikeError(f"cannot keep a cache in {folder}: {error.strerror}") from error
 
     @contextmanager
-    def query(self, entry: Entry, read: Callable[[], Query]) -> Iterator[Query]:
+    def query(self, ref: PhotoRef, read: Callable[[], Query]) -> Iterator[Query]:
         """The stored query, or else `read()`. Whatever features it gains inside the block are stored."""
-        stamp = stamp_of(entry)  # before reading, so that a change meanwhile makes the entry stale
+        stamp = ref.stamp()  # before reading, so that a change meanwhile makes the entry stale
         if stamp is None:
             yield read()
             return
-        key = hashlib.sha256(f"{self._settings} {place_of(entry)}".encode()).hexdigest()[:32]
+        key = hashlib.sha256(f"{self._settings} {ref.key}".encode()).hexdigest()[:32]
         path, seed = self._folder / key[:2] / key, zlib.crc32(key.encode())
         stored = _load(path, seed)
-        query = _unpack(entry.name, stored) if stored and stored["stamp"].tobytes() == stamp.encode() else None
+        query = _unpack(ref, stored) if stored and stored["stamp"].tobytes() == stamp.encode() else None
         held = None if query is None else len(query.known)
         query = query or read()
         yield query
@@ -87,18 +87,20 @@ def _pack(query: Query) -> Arrays:
         "box": np.array(query.photo.box),
     }
     for name, features in query.known.items():
-        arrays |= {f"{part}/{name}": np.asarray(value) for part, value in vars(features).items() if value is not None}
+        parts = {"descriptors": features.descriptors, "keypoints": features.keypoints, "size": features.size}
+        arrays |= {f"{part}/{name}": np.asarray(value) for part, value in parts.items()}
+        arrays |= {f"outputs/{name}/{output}": value for output, value in features.outputs.items()}
     return arrays
 
 
-def _unpack(name: str, arrays: Arrays) -> Query:
+def _unpack(ref: PhotoRef, arrays: Arrays) -> Query:
     known = {
         view: Features(
             arrays[f"descriptors/{view}"],
             arrays[f"keypoints/{view}"],
             tuple(arrays[f"size/{view}"].tolist()),
-            arrays.get(f"embedding/{view}"),
+            {key.rpartition("/")[2]: value for key, value in arrays.items() if key.startswith(f"outputs/{view}/")},
         )
         for view in (key.removeprefix("descriptors/") for key in arrays if key.startswith("descriptors/"))
     }
-    return Query(name, Photo(arrays["pixels"], tuple(arrays["size"].tolist()), Box(*arrays["box"].tolist())), known)
+    return Query(ref, Photo(arrays["pixels"], tuple(arrays["size"].tolist()), Box(*arrays["box"].tolist())), known)

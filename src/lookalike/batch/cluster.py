@@ -13,10 +13,10 @@ from typing import Any, Generic, TypeVar
 
 from lookalike.batch import remote
 from lookalike.batch.connection import connected, first_line
+from lookalike.batch.jobs import Job, Ready
 from lookalike.batch.remote import Parcel, Shipment
-from lookalike.batch.running import Job, Ready
 from lookalike.errors import LookalikeError
-from lookalike.photos.entry import Entry
+from lookalike.photos.photo import PhotoRef
 
 R = TypeVar("R")
 PHOTOS_A_TASK, TASKS_A_CORE, BYTES_IN_FLIGHT = 8, 4, 1 << 30
@@ -24,9 +24,9 @@ _RETRIES = 10
 _RECOUNT_SECONDS = 5  # a cluster may grow
 
 
-def run_on_cluster(job: Job[R], entries: Iterable[Entry | Ready[R]], address: str) -> Iterator[R]:
-    """The job's result for each entry. Ray is not touched until there is work for it."""
-    rest = iter(entries)
+def run_on_cluster(job: Job[R], refs: Iterable[PhotoRef | Ready[R]], address: str) -> Iterator[R]:
+    """The job's result for each photo. Ray is not touched until there is work for it."""
+    rest = iter(refs)
     for first in rest:
         if isinstance(first, Ready):
             yield first.result
@@ -37,14 +37,14 @@ def run_on_cluster(job: Job[R], entries: Iterable[Entry | Ready[R]], address: st
 
 @dataclass(frozen=True)
 class _Task(Generic[R]):
-    items: list[Entry | Ready[R]]  # the entries are the ones that were sent
+    items: list[PhotoRef | Ready[R]]  # the photos among them are the ones that were sent
     reference: Any  # None if there are none
     size: int  # bytes of photos
 
 
 class _Driver(Generic[R]):
-    def __init__(self, ray: Any, job: Job[R], entries: Iterator[Entry | Ready[R]]) -> None:
-        self._ray, self._job, self._entries = ray, job, entries
+    def __init__(self, ray: Any, job: Job[R], refs: Iterator[PhotoRef | Ready[R]]) -> None:
+        self._ray, self._job, self._entries = ray, job, refs
         self._shipment = ray.put(Shipment.of(job))
         self._work = ray.remote(num_cpus=1, max_retries=_RETRIES)(remote.work)
         self._tasks: deque[_Task[R]] = deque()
@@ -74,7 +74,7 @@ class _Driver(Generic[R]):
             self._bytes += self._tasks[-1].size
         return bool(self._tasks)
 
-    def _send(self, items: list[Entry | Ready[R]]) -> _Task[R]:
+    def _send(self, items: list[PhotoRef | Ready[R]]) -> _Task[R]:
         parcels = []
         for number, item in enumerate(items):
             if isinstance(item, Ready):

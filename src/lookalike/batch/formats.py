@@ -8,13 +8,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from lookalike.batch.identity import path_of
 from lookalike.batch.results import Result, labels_of
-from lookalike.batch.text import printable
 from lookalike.errors import LookalikeError
-from lookalike.photos.answers import ANSWER_ENCODING, answer_header, answer_row
-from lookalike.recognition.answers import Failure, Identification, Tagging
-from lookalike.recognition.model import Verb
+from lookalike.methods.answers import Failure, Identification, Tagging
+from lookalike.methods.model import Verb
+from lookalike.photos.corrections import ANSWER_ENCODING, answer_header, answer_row
+from lookalike.text import printable
 
 _SLACK = 8  # columns left for longer names, so that the tags seldom have to move
 _WIDEST_COLUMN = 60
@@ -55,7 +54,7 @@ class Csv(Format):
         if isinstance(answer, Tagging):  # that of the least sure tag, so that sorting brings up the rows to check
             confidence = min((answer.scores[tag] for tag in answer.tags), default=None)
         error = answer.error if isinstance(answer, Failure) else None
-        return _csv_line(answer_row(answer.image, path_of(result.entry), labels_of(answer), confidence, error))
+        return _csv_line(answer_row(result.ref, labels_of(answer), confidence, error))
 
 
 class Table(Format):
@@ -69,17 +68,18 @@ class Table(Format):
 
     def _line(self, result: Result) -> str:
         answer = result.answer
+        photo = answer.image if answer.box is None else f"{answer.image} {list(answer.box)}"
         if isinstance(answer, Tagging):
             tags = "; ".join(f"{tag} {answer.scores[tag]:.2f}" for tag in answer.tags)
-            return self._row(answer.image, tags or "(none)")
+            return self._row(photo, tags or "(none)")
         if isinstance(answer, Failure) and self._verb == "tag":
-            return self._row(answer.image, f"(error: {answer.error})")
+            return self._row(photo, f"(error: {answer.error})")
         if not self._started:
             self._widen("(unknown)", *self._labels)
         if isinstance(answer, Failure):
-            return self._row("(error)", f"{'':10}  {answer.image}  ({answer.error})")
+            return self._row("(error)", f"{'':10}  {photo}  ({answer.error})")
         nearest = f"  (nearest: {answer.candidates[0].label})" if answer.label is None and answer.candidates else ""
-        return self._row(answer.label or "(unknown)", f"{answer.confidence:10.2f}  {answer.image}{nearest}")
+        return self._row(answer.label or "(unknown)", f"{answer.confidence:10.2f}  {photo}{nearest}")
 
     def _widen(self, *cells: str) -> None:
         self._width = min(_WIDEST_COLUMN, max(self._width, *(_columns(printable(cell)) for cell in cells)))

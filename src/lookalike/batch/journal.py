@@ -7,11 +7,10 @@ from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from lookalike.batch.identity import place_of
 from lookalike.batch.results import Result
 from lookalike.errors import LookalikeError
-from lookalike.photos.entry import Entry
-from lookalike.recognition.answers import Answer, Candidate, Failure, Identification, Tagging
+from lookalike.methods.answers import Answer, Candidate, Failure, Identification, Tagging
+from lookalike.photos.photo import PhotoRef
 
 # The lock is held from here until the connection closes or its process dies.
 _SCHEMA = """
@@ -36,19 +35,19 @@ class Journal:
     def __init__(self, db: sqlite3.Connection, question: str) -> None:
         self._db, self._question = db, question
 
-    def recall(self, entry: Entry, stamp: str | None) -> Answer | None:
+    def recall(self, ref: PhotoRef, stamp: str | None) -> Answer | None:
         """The earlier answer, if the photo and the question are still the same."""
         query = "SELECT answer FROM answers WHERE place = ? AND question = ? AND stamp = ?"
-        row = self._db.execute(query, (place_of(entry), self._question, stamp)).fetchone()
+        row = self._db.execute(query, (ref.key, self._question, stamp)).fetchone()
         try:
-            return row and _answer(entry.name, row[0])
+            return row and _answer(ref, row[0])
         except (ValueError, KeyError, TypeError):
             return None
 
     def keep(self, result: Result) -> None:
         """Failures are not kept, so they are tried again."""
         if result.stamp and not isinstance(result.answer, Failure):
-            place, answer = place_of(result.entry), json.dumps(result.answer.to_dict())
+            place, answer = result.ref.key, json.dumps(result.answer.to_dict())
             self._db.execute("REPLACE INTO answers VALUES (?, ?, ?, ?)", (place, self._question, result.stamp, answer))
 
     def forget(self, everything: bool) -> None:
@@ -106,8 +105,8 @@ def _is_damage(error: sqlite3.Error) -> bool:
     return _code(error) in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
 
 
-def _answer(name: str, text: str) -> Answer:
-    fields = json.loads(text) | {"image": name}
+def _answer(ref: PhotoRef, text: str) -> Answer:
+    fields = json.loads(text) | {"image": ref.name, "box": ref.box}
     if "tags" in fields:
         return Tagging(**fields | {"tags": tuple(fields["tags"])})
     return Identification(**fields | {"candidates": tuple(Candidate(**each) for each in fields["candidates"])})

@@ -5,16 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from lookalike import workers
-from lookalike.batch.identity import path_of, stamp_of
+from lookalike import keywords, workers
 from lookalike.batch.results import Keyworded, Result, Tally, labels_of
-from lookalike.batch.sources import some_photos
 from lookalike.errors import PhotoError
-from lookalike.photos import keywords
-from lookalike.photos.entry import Entry
-from lookalike.photos.opening import Unreadable
-from lookalike.photos.sources import Source
-from lookalike.recognition.answers import Failure
+from lookalike.methods.answers import Failure
+from lookalike.photos.photo import PhotoRef, Unreadable
+from lookalike.photos.sources import Source, some_photos
 
 
 @dataclass(frozen=True)
@@ -27,15 +23,15 @@ class Keywording:
     def __call__(self, result: Result) -> Result:
         if isinstance(result.answer, Failure):
             return result
-        entry = result.entry
-        is_current = self.embed and result.stamp is not None and result.stamp == stamp_of(entry)
+        ref = result.ref
+        is_current = self.embed and result.stamp is not None and result.stamp == ref.stamp()
         write = partial(keywords.write_keywords, keywords=labels_of(result.answer), dry_run=self.dry_run)
-        if entry.box is None:
-            done = _attempt(entry, partial(write, scope=self.labels, owner=self.owner, embed=self.embed))
+        if ref.box is None:
+            done = _attempt(ref, partial(write, scope=self.labels, owner=self.owner, embed=self.embed))
         else:  # a region says nothing against what the rest of the photo shows, so it retracts nothing
-            done = _attempt(entry, partial(write, scope=(), embed=self.embed))
+            done = _attempt(ref, partial(write, scope=(), embed=self.embed))
         # Embedding changes the file but not its pixels, so the answer still stands.
-        return replace(result, keywords=done, stamp=stamp_of(entry) if is_current else result.stamp)
+        return replace(result, keywords=done, stamp=ref.stamp() if is_current else result.stamp)
 
 
 def undo_keywords(
@@ -54,16 +50,16 @@ def undo_keywords(
     return tally
 
 
-def _undoing(entries: Iterable[Entry], dry_run: bool) -> Iterator[Keyworded]:
-    return workers.ordered_map(partial(_attempt, act=partial(keywords.undo_keywords, dry_run=dry_run)), entries)
+def _undoing(refs: Iterable[PhotoRef], dry_run: bool) -> Iterator[Keyworded]:
+    return workers.ordered_map(partial(_attempt, act=partial(keywords.undo_keywords, dry_run=dry_run)), refs)
 
 
-def _attempt(entry: Entry, act: Callable[[Path], keywords.KeywordChange]) -> Keyworded:
-    if isinstance(entry.image, Unreadable):
-        return Keyworded(entry.name, error=entry.image.cause)
-    if (path := path_of(entry)) is None:
-        return Keyworded(entry.name, error="only a file can hold keywords")
+def _attempt(ref: PhotoRef, act: Callable[[Path], keywords.KeywordChange]) -> Keyworded:
+    if isinstance(ref.image, Unreadable):
+        return Keyworded(ref.name, error=ref.image.cause)
+    if (path := ref.path) is None:
+        return Keyworded(ref.name, error="only a file can hold keywords")
     try:
-        return Keyworded(entry.name, act(path))
+        return Keyworded(ref.name, act(path))
     except PhotoError as error:
-        return Keyworded(entry.name, error=str(error))
+        return Keyworded(ref.name, error=str(error))

@@ -13,8 +13,7 @@ from pathlib import Path
 
 from lookalike.batch.journal import Journal, Written, journal_path, open_journal
 from lookalike.errors import LookalikeError, PhotoError
-from lookalike.photos import kinds
-from lookalike.photos.opening import open_image, photo_errors
+from lookalike.photos.opening import PHOTO, RAW, SIDECAR, VIDEO, kind_of, open_image, photo_errors
 
 _FLUSH_SECONDS, _FLUSH_BYTES, _BLOCK = 0.25, 1 << 20, 1 << 20
 
@@ -28,7 +27,7 @@ def check_place(output: Path, gallery: Path, sources: Iterable[Path]) -> None:
         raise LookalikeError(f"{output} is a folder: give the name of a file")
     if not real.parent.is_dir():
         raise LookalikeError(f"cannot write {output}: there is no folder {output.parent}")
-    if kinds.kind_of(real) in (kinds.PHOTO, kinds.RAW, kinds.VIDEO, kinds.SIDECAR) or _is_photo(real):
+    if kind_of(real) in (PHOTO, RAW, VIDEO, SIDECAR) or _is_photo(real):
         raise LookalikeError(f"{output} names a photo, video or sidecar: write the answers to a .csv or .jsonl file")
     for source in sources:
         with suppress(OSError, ValueError):

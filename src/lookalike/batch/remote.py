@@ -6,15 +6,15 @@ from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lookalike.arrays import Arrays
 from lookalike.batch.connection import import_ray
-from lookalike.batch.identity import path_of, release, stamp_of
+from lookalike.batch.jobs import Job
 from lookalike.batch.memory import keep_freed_memory
-from lookalike.batch.running import Job
 from lookalike.errors import LookalikeError, PhotoError
-from lookalike.photos.entry import Entry
 from lookalike.photos.opening import open_image, photo_errors
+from lookalike.photos.photo import PhotoRef
+from lookalike.settings import release
 
 R = TypeVar("R")
 
@@ -24,41 +24,40 @@ class Shipment(Generic[R]):
     """What every worker needs. Ray copies it to each node once, and the workers there map its arrays."""
 
     job: Job[R]
-    assets: tuple[dict[str, NDArray[np.uint8]], ...]  # of each extractor
+    assets: tuple[Arrays, ...]  # of each extractor
     release: str
 
     @classmethod
     def of(cls, job: Job[R]) -> "Shipment[R]":
-        assets = [extractor.assets() for extractor in job.extractors]
-        return cls(job, tuple({k: np.frombuffer(v, np.uint8) for k, v in each.items()} for each in assets), release())
+        return cls(job, tuple(extractor.assets() for extractor in job.extractors), release())
 
 
 @dataclass(frozen=True)
 class Parcel:
     """A photo on its way to a worker: in full, or as a path with the stamp that the file must have there."""
 
-    entry: Entry
+    ref: PhotoRef
     stamp: str | None = None
 
     @classmethod
-    def of(cls, entry: Entry, by_path: bool) -> "Parcel | None":
+    def of(cls, ref: PhotoRef, by_path: bool) -> "Parcel | None":
         """None for a photo that stays here: a file that is plainly unreadable, or a Pillow image, which may be open."""
-        if isinstance(entry.image, bytes | np.ndarray):
-            return cls(entry)
-        path, stamp = path_of(entry), stamp_of(entry)
+        if isinstance(ref.image, bytes | np.ndarray):
+            return cls(ref)
+        path, stamp = ref.path, ref.stamp()
         if path is None or stamp is None:
             return None
         if by_path:
-            return cls(replace(entry, image=path.absolute()), stamp)
+            return cls(replace(ref, image=path.absolute()), stamp)
         try:
             with photo_errors(), open_image(path):
-                return cls(replace(entry, image=path.read_bytes()))
+                return cls(replace(ref, image=path.read_bytes()))
         except PhotoError:
             return None
 
     @property
     def size(self) -> int:
-        image = self.entry.image
+        image = self.ref.image
         return len(image) if isinstance(image, bytes) else getattr(image, "nbytes", 0)
 
 
@@ -67,10 +66,10 @@ def work(shipment: list[Any], parcels: list[Parcel]) -> list[Any] | None:
 
     The shipment's reference comes in a list, or Ray would unpack it again for every task.
     """
-    if any(parcel.stamp and parcel.stamp != stamp_of(parcel.entry) for parcel in parcels):
+    if any(parcel.stamp and parcel.stamp != parcel.ref.stamp() for parcel in parcels):
         return None
     job = _unpacked(shipment[0])
-    return [job(parcel.entry) for parcel in parcels]
+    return [job(parcel.ref) for parcel in parcels]
 
 
 @lru_cache(maxsize=1)
@@ -84,5 +83,5 @@ def _unpacked(reference: Any) -> Job[Any]:
     if shipment.release != release():
         raise LookalikeError(f"a node has lookalike {release()}, and this machine has {shipment.release}")
     for extractor, assets in zip(shipment.job.extractors, shipment.assets, strict=True):
-        extractor.install({name: array.tobytes() for name, array in assets.items()})
+        extractor.install(assets)
     return shipment.job

@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from lookalike.photos.entry import Entry
-from lookalike.photos.keywords import KeywordChange
-from lookalike.recognition.answers import Answer, Failure, Identification, Tagging
+from lookalike.keywords import KeywordChange
+from lookalike.methods.answers import Answer, Failure, Identification, Tagging
+from lookalike.photos.photo import PhotoRef
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Keyworded:
 
 @dataclass(frozen=True)
 class Result:
-    entry: Entry
+    ref: PhotoRef
     answer: Answer
     stamp: str | None = None  # of the file that was answered for, in a run that can be resumed
     resumed: bool = False  # an earlier run gave the answer

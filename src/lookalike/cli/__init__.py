@@ -8,13 +8,13 @@ import warnings
 import click
 
 from lookalike.batch.memory import keep_freed_memory
-from lookalike.batch.text import printable
 from lookalike.errors import LookalikeError
+from lookalike.text import printable
 
 COMMANDS = {
     "learn": "learn:learn",
-    "identify": "ask:identify",
-    "tag": "ask:tag",
+    "identify": "identify:identify",
+    "tag": "identify:tag",
     "explain": "explain:explain",
     "evaluate": "evaluate:evaluate",
     "info": "manage:info",

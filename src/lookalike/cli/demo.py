@@ -6,7 +6,7 @@ import click
 
 from lookalike.cli.messages import show
 from lookalike.cli.options import weights_option
-from lookalike.settings import DEFAULT_FEATURES
+from lookalike.features import DEFAULT_FEATURES
 
 
 @click.command()

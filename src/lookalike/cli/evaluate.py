@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from lookalike.batch.text import printable
 from lookalike.cli.messages import exit_status, progress_bar, say, show
-from lookalike.cli.options import gallery_argument, open_gallery, settings_options, weights_option
+from lookalike.cli.options import box_option, gallery_argument, open_gallery, settings_options, weights_option
+from lookalike.text import printable
 
 if TYPE_CHECKING:
     from lookalike.evaluation.tables import Table
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @click.option("--label", metavar="NAME", help="Every test photo has this label.")
 @click.option("--label-from", type=click.Choice(["folder", "filename"]), help="Where each test photo's label is.")
 @click.option("--from-keywords", is_flag=True, help="Take the test photos' labels from their keywords.")
+@box_option
 @settings_options
 @weights_option
 def evaluate(gallery: Path, sources: tuple[str, ...], format: str, weights: Path | None, **options: Any) -> None:

@@ -2,11 +2,12 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
 from lookalike.cli.messages import say, show
-from lookalike.cli.options import gallery_argument, open_gallery, weights_option
+from lookalike.cli.options import box_option, gallery_argument, open_gallery, weights_option
 
 
 @click.command()
@@ -22,12 +23,20 @@ from lookalike.cli.options import gallery_argument, open_gallery, weights_option
 @click.option("--label", metavar="NAME", help="Show the evidence for this label, whatever the answer is.")
 @click.option("--tag", is_flag=True, help="Explain the answer of `tag`: where in the photo each tag is.")
 @click.option("--format", type=click.Choice(["table", "json"]), default="table", show_default=True)
+@box_option
 @weights_option
 def explain(
-    gallery: Path, photo: str, output: Path | None, label: str | None, tag: bool, format: str, weights: Path | None
+    gallery: Path,
+    photo: str,
+    output: Path | None,
+    label: str | None,
+    tag: bool,
+    format: str,
+    box: Any,
+    weights: Path | None,
 ) -> None:
     """Show why a photo gets its answer."""
-    found = open_gallery(gallery, weights).explain(photo, label, "tag" if tag else "identify")
+    found = open_gallery(gallery, weights).explain(photo, label, "tag" if tag else "identify", box=box)
     if output:
         found.save(output)
     if format == "json":

@@ -7,12 +7,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from lookalike.cli.messages import counted, exit_status, progress_bar, report_passed_over, say, show
-from lookalike.cli.options import cluster_option, gallery_argument, open_gallery, sources_argument, weights_option
+from lookalike.cli.options import (
+    box_option,
+    cluster_option,
+    gallery_argument,
+    open_gallery,
+    sources_argument,
+    weights_option,
+)
 from lookalike.errors import LookalikeError
-from lookalike.settings import DEFAULT_FEATURES, EXTRACTORS
+from lookalike.features import DEFAULT_FEATURES, EXTRACTORS
 
 if TYPE_CHECKING:
-    from lookalike.batch.learning import Lesson
+    from lookalike.gallery.edits import Lesson
 
 
 @click.command()
@@ -23,7 +30,7 @@ if TYPE_CHECKING:
 @click.option("--label-from", type=click.Choice(["folder", "filename"]), help="Where each photo's label is.")
 @click.option("--from-keywords", is_flag=True, help="Take labels from IPTC and XMP keywords and sidecars.")
 @click.option("--keyword", "patterns", metavar="PATTERN", multiple=True, help="Only such keywords. May be repeated.")
-@click.option("--box", metavar="LEFT,TOP,RIGHT,BOTTOM", help="Only this region counts, in the upright photo's pixels.")
+@box_option
 @click.option("--replace", is_flag=True, help="Correct a known photo's labels instead of adding to them.")
 @click.option(
     "--features",
@@ -41,7 +48,6 @@ def learn(
     no_label: bool,
     from_keywords: bool,
     patterns: tuple[str, ...],
-    box: str | None,
     weights: Path | None,
     **options: Any,
 ) -> None:
@@ -50,11 +56,10 @@ def learn(
     Under a folder, the first subfolder is the label. A CSV file has the columns image and labels (joined by ;).
     """
     from lookalike.photos.labels import near_duplicates, split_labels
-    from lookalike.photos.photo import Box
 
     if labels and no_label:
         raise LookalikeError("give either --label or --no-label")
-    given = [label for text in labels for label in split_labels(text) or [text]]
+    given = {label for text in labels for label in split_labels(text) or [text]}
     opened = open_gallery(gallery, weights)
     passed_over: Counter[str] = Counter()
     with progress_bar("learning") as advance:
@@ -67,7 +72,6 @@ def learn(
             *sources,
             label=given if labels or no_label else None,
             from_keywords=patterns or from_keywords,
-            box=None if box is None else Box.parse(box),
             passed_over=passed_over,
             progress=progress,
             **options,

@@ -12,7 +12,7 @@ from lookalike.cli.options import gallery_argument, open_gallery
 from lookalike.errors import LookalikeError
 
 if TYPE_CHECKING:
-    from lookalike.batch.forgetting import Forgetting
+    from lookalike.gallery.edits import Forgetting
 
 
 @click.command()

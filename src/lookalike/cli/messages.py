@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 
 import click
 
-from lookalike.batch.text import printable
 from lookalike.errors import LookalikeError
+from lookalike.text import printable
 
 
 def say(message: str) -> None:

@@ -19,7 +19,10 @@ weights_option = click.option(
     "--weights",
     metavar="FOLDER",
     type=click.Path(path_type=Path),
-    help="A folder with DINOv2's model.safetensors, for use offline.",
+    help="A folder with the networks' weights, for use offline.",
+)
+box_option = click.option(
+    "--box", metavar="LEFT,TOP,RIGHT,BOTTOM", help="Only this region counts, in the upright photo's pixels."
 )
 cluster_option = click.option("--cluster", metavar="ADDRESS", help="Run on this Ray cluster; 'local' starts one here.")
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 import cv2
 import numpy as np
 
-from lookalike.features.extractor import Pixels
+from lookalike.arrays import Pixels
 from lookalike.photos.reading import read_photo
 
 CREDITS = """\

@@ -1,4 +1,4 @@
-"""What the two estimators share: their parameters, and the way from X to a model and its answers."""
+"""What the classifier and the tagger share: their parameters, and the way from X to a model and its answers."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -14,11 +14,11 @@ from lookalike import workers
 from lookalike.errors import LookalikeError
 from lookalike.estimators.descriptors import PRECOMPUTED, DescriptorReader
 from lookalike.estimators.photos import PhotoReader
-from lookalike.examples import Examples
-from lookalike.photos.entry import Labelling
-from lookalike.recognition.model import fit
-from lookalike.recognition.query import Query
-from lookalike.settings import DEFAULT_FEATURES, METHODS, OPTIONS, Settings
+from lookalike.features import DEFAULT_FEATURES
+from lookalike.gallery.examples import Examples
+from lookalike.methods.model import Query, fit
+from lookalike.photos.labels import Labelling
+from lookalike.settings import METHODS, OPTIONS, Settings
 
 R = TypeVar("R")
 
@@ -43,7 +43,7 @@ class ImageEstimator(_Parameters, BaseEstimator):
         return tags
 
     def _fit(self, X: Any, labellings: Sequence[Labelling]) -> None:
-        samples, options = _samples(X), {name: getattr(self, name) for name in OPTIONS}
+        samples, options = samples_of(X), {name: getattr(self, name) for name in OPTIONS}
         if len(samples) != len(labellings) or not samples:
             raise LookalikeError(f"X has {len(samples)} photos and y has {len(labellings)}: give one or more of each")
         precomputed = isinstance(self.features, str) and self.features == PRECOMPUTED
@@ -52,7 +52,7 @@ class ImageEstimator(_Parameters, BaseEstimator):
         settings = Settings(**options)
         reader: DescriptorReader | PhotoReader
         if not precomputed:
-            usual = DEFAULT_FEATURES if settings.method == "auto" else DEFAULT_FEATURES[:1]
+            usual = None if settings.method == "auto" else DEFAULT_FEATURES[:1]
             reader = PhotoReader(settings.features or usual, self.max_size, self.weights)
         elif settings.method == "auto":
             others = ", ".join(name for name in METHODS if name != "auto")
@@ -67,7 +67,7 @@ class ImageEstimator(_Parameters, BaseEstimator):
 
     def _ask(self, X: Any, question: Callable[[Query], R]) -> list[R]:
         check_is_fitted(self)
-        samples = _samples(X)
+        samples = samples_of(X)
         if isinstance(self._reader, PhotoReader):
             self._reader.prepare()  # again, as the estimator may have come from another process
 
@@ -83,7 +83,7 @@ def label_of(column: int | np.integer) -> str:
     return f"{column:09}"
 
 
-def _samples(X: Any) -> list[Any]:
+def samples_of(X: Any) -> list[Any]:
     if isinstance(X, str | bytes | os.PathLike) or not np.iterable(X):
         raise LookalikeError("X must be a sequence, with one photo or one array of descriptors for each sample")
     if getattr(X, "ndim", None) == 2:  # a table, such as a ColumnTransformer hands on

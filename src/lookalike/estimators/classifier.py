@@ -11,7 +11,7 @@ from sklearn.utils.validation import column_or_1d
 
 from lookalike.errors import LookalikeError
 from lookalike.estimators.base import ImageEstimator, label_of
-from lookalike.photos.entry import Labelling
+from lookalike.photos.labels import Labelling
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -47,9 +47,17 @@ class ImageClassifier(ClassifierMixin, ImageEstimator):
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """The (photos, classes) scores or, for two classes, the second's score less the first's."""
-        scores = np.reshape(self._ask(X, lambda query: self.model_.label_scores(query)[0]), (-1, len(self.classes_)))
+        scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """The scores as shares of their sum: for `auto`, each class's probability, given that it is one of them."""
+        scores = self._scores(X) + np.finfo(np.float64).tiny
+        return np.asarray(scores / scores.sum(axis=1, keepdims=True))
 
     def confidence(self, X: Any) -> NDArray[np.float64]:
         """The method's confidence in each photo's best class."""
         return np.array(self._ask(X, lambda query: self.model_.label_scores(query)[1]))
+
+    def _scores(self, X: Any) -> NDArray[np.float64]:
+        return np.reshape(self._ask(X, lambda query: self.model_.label_scores(query)[0]), (-1, len(self.classes_)))

@@ -9,14 +9,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from lookalike.arrays import Pixels
 from lookalike.errors import LookalikeError
-from lookalike.examples import Described, Example
-from lookalike.features import Extractor, Features
-from lookalike.features.extractor import Pixels
+from lookalike.features.extractor import Extractor, Features
 from lookalike.features.quantiser import Quantiser
-from lookalike.photos.entry import Labelling
+from lookalike.gallery.examples import Described, Example
+from lookalike.methods.model import Query
+from lookalike.photos.labels import Labelling
 from lookalike.photos.photo import Box
-from lookalike.recognition.query import Query
 from lookalike.search.kernel import MAX_DIM
 
 PRECOMPUTED = "precomputed"
@@ -53,7 +53,7 @@ class DescriptorReader:
 
     @contextmanager
     def query(self, sample: Any, name: str) -> Iterator[Query]:
-        yield Query(name, None, {PRECOMPUTED: self._quantised(sample, name)})
+        yield Query.of_features(name, {PRECOMPUTED: self._quantised(sample, name)})
 
     def _quantised(self, sample: Any, name: str) -> Features:
         found = _features(sample, name)

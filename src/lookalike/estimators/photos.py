@@ -5,15 +5,16 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from lookalike.errors import PhotoError
-from lookalike.examples import Described, Example, pixel_digest
-from lookalike.features import Features, new_extractors, working_size
-from lookalike.photos.entry import Labelling
-from lookalike.photos.reading import encode_jpeg, read_photo
-from lookalike.recognition.query import Query
+from lookalike.features.extractor import Features, new_extractors
+from lookalike.gallery.examples import Described, Example, pixel_digest
+from lookalike.methods.model import Query
+from lookalike.photos.labels import Labelling
+from lookalike.photos.photo import PhotoRef
 
 KEPT_BYTES = 2 * 2**30
 
@@ -44,7 +45,10 @@ class _Memory:
 
 
 def _size(known: dict[str, Features]) -> int:
-    return sum(each.descriptors.nbytes + each.keypoints.nbytes + 1000 for each in known.values())
+    return sum(
+        each.descriptors.nbytes + each.keypoints.nbytes + sum(o.nbytes for o in each.outputs.values()) + 1000
+        for each in known.values()
+    )
 
 
 _memory = _Memory()
@@ -56,7 +60,9 @@ def forget_features() -> None:
 
 
 class PhotoReader:
-    def __init__(self, names: Sequence[str], max_size: int | None, weights: str | os.PathLike[str] | None) -> None:
+    def __init__(
+        self, names: str | Sequence[str] | None, max_size: int | None, weights: str | os.PathLike[str] | None
+    ) -> None:
         self._weights = None if weights is None else Path(weights).expanduser().absolute()
         self._settings = max_size, self._weights
         self.extractors = new_extractors(names, max_size, self._weights)
@@ -69,20 +75,19 @@ class PhotoReader:
     def described(self, sample: Any, name: str, labelling: Labelling) -> Described:
         with self.query(sample, name) as query:
             features = {extractor.name: query.features(extractor) for extractor in self.extractors}
-        photo = query.photo
-        assert photo
-        height, width = photo.pixels.shape[:2]
-        example = Example(name, labelling, pixel_digest(photo), photo.size, photo.box, (width, height))
-        return Described(example, features, encode_jpeg(photo.pixels, quality=85))
+        assert query.photo
+        example = Example.of(replace(query.ref, labelling=labelling), query.photo, self.extractors)
+        return Described.of(example, query.photo, features)
 
     @contextmanager
     def query(self, sample: Any, name: str) -> Iterator[Query]:
         """A photo is known by its pixels, so a file or array that has changed is described again."""
         try:
-            photo = read_photo(sample, working_size(self.extractors))
+            query = Query.read(PhotoRef(sample, name), self.extractors)
         except PhotoError as error:
             raise PhotoError(f"{sample if isinstance(sample, str | os.PathLike) else name}: {error}") from error
-        key = self._settings, pixel_digest(photo)
-        query = Query(name, photo, _memory.get(key))
+        assert query.photo
+        key = self._settings, pixel_digest(query.photo)
+        query.known.update(_memory.get(key))
         yield query
         _memory.put(key, query.known)

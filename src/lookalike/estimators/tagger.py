@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
 from lookalike.errors import LookalikeError
 from lookalike.estimators.base import ImageEstimator, label_of
 from lookalike.evaluation.metrics import average_precisions, mean_of_known
-from lookalike.photos.entry import Labelling
-from lookalike.recognition.answers import Tagging
+from lookalike.methods.answers import Tagging
+from lookalike.photos.labels import Labelling
 
 
 class ImageTagger(ClassifierMixin, ImageEstimator):
@@ -45,6 +46,11 @@ class ImageTagger(ClassifierMixin, ImageEstimator):
         """The (photos, labels) scores. A label that no photo had in `fit` scores 0."""
         rows = [[each.scores.get(label_of(column), 0) for column in self.classes_] for each in self._taggings(X)]
         return np.array(rows, np.float64).reshape(-1, len(self.classes_))
+
+    @available_if(lambda self: self.method == "auto")
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """The (photos, labels) probabilities, which `auto`'s scores are."""
+        return self.decision_function(X)
 
     def score(self, X: Any, y: Any) -> float:
         """Mean average precision, over the labels that some photo has."""

@@ -5,34 +5,31 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from lookalike.errors import LookalikeError
-from lookalike.examples import Examples, pixel_digest
-from lookalike.features import working_size
-from lookalike.photos.entry import Entry
-from lookalike.photos.reading import read_photo
-from lookalike.recognition.answers import Identification, Tagging
-from lookalike.recognition.query import Query
+from lookalike.gallery.examples import Examples, whole_digest
+from lookalike.methods.answers import Identification, Tagging
+from lookalike.methods.model import Query
+from lookalike.photos.photo import PhotoRef
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
     truth: frozenset[str]  # the photo's labels, of those that the gallery can answer with
-    source: Entry | int  # a test photo, or the number of the example to leave out
+    source: PhotoRef | int  # a test photo, or the number of the example to leave out
 
     def name(self, examples: Examples) -> str:
-        return self.source.name if isinstance(self.source, Entry) else examples.records[self.source].name
+        return self.source.name if isinstance(self.source, PhotoRef) else examples.records[self.source].name
 
     def query(self, examples: Examples) -> Query:
         """Raises `PhotoError`."""
-        if not isinstance(entry := self.source, Entry):
-            return Query.of_example(examples, entry)
-        return Query(entry.name, read_photo(entry.image, working_size(examples.extractors), entry.box))
+        if isinstance(self.source, PhotoRef):
+            return Query.read(self.source, examples.extractors)
+        return Query.of_example(examples, self.source)
 
     def digest(self, examples: Examples, query: Query) -> str | None:
         """What an example of the same test photo would have."""
-        if not isinstance(entry := self.source, Entry) or query.photo is None:
+        if not isinstance(ref := self.source, PhotoRef) or query.photo is None:
             return None
-        whole = query.photo if entry.box is None else read_photo(entry.image, working_size(examples.extractors))
-        return pixel_digest(whole)
+        return whole_digest(ref, query.photo, examples.extractors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +44,14 @@ class Cases:
     warnings: list[str]
 
     @classmethod
-    def of_photos(cls, examples: Examples, entries: Sequence[Entry]) -> "Cases":
+    def of_photos(cls, examples: Examples, refs: Sequence[PhotoRef]) -> "Cases":
         taught = frozenset(examples.labels)
-        given = [entry.labelling.present if entry.labelling else frozenset() for entry in entries]
+        given = [ref.labelling.present if ref.labelling else frozenset() for ref in refs]
         new = sorted(frozenset().union(*given) - taught)
         if new and not any(labels & taught for labels in given):
             raise LookalikeError(f"the gallery has none of the test photos' labels: {listed(new)}")
         warnings = [f"labels that the gallery lacks count as no label: {listed(new)}"] if new else []
-        return cls([Case(labels & taught, entry) for labels, entry in zip(given, entries, strict=True)], warnings)
+        return cls([Case(labels & taught, ref) for labels, ref in zip(given, refs, strict=True)], warnings)
 
     @classmethod
     def leaving_one_out(cls, examples: Examples) -> "Cases":

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lookalike.recognition.answers import Identification, Tagging
+from lookalike.arrays import Doubles
+from lookalike.methods.answers import Identification, Tagging
 
-Floats = NDArray[np.float64]
 Truths = Sequence[frozenset[str]]
 
 
@@ -48,7 +48,7 @@ class Scores:
     confidence: tuple[ConfidencePoint, ...] = ()
 
 
-def share(part: ArrayLike, whole: ArrayLike) -> Floats:
+def share(part: ArrayLike, whole: ArrayLike) -> Doubles:
     return np.asarray(np.divide(part, np.maximum(whole, 1)))
 
 
@@ -67,7 +67,7 @@ class Counts:
             *(np.bincount(each, minlength=labels)[:labels] for each in (truth, answers, truth[truth == answers]))
         )
 
-    def scores(self) -> Floats:
+    def scores(self) -> Doubles:
         """Rows of precision, recall and F1."""
         return share([self.right, self.right, 2 * self.right], [self.given, self.true, self.given + self.true])
 
@@ -113,7 +113,7 @@ def score_identifications(labels: Sequence[str], truths: Truths, answers: Sequen
     return Scores(overall, counts.by_label(labels), confusion, curve)
 
 
-def confidence_curve(right: NDArray[np.bool_], confidence: Floats) -> tuple[ConfidencePoint, ...]:
+def confidence_curve(right: NDArray[np.bool_], confidence: Doubles) -> tuple[ConfidencePoint, ...]:
     """Amato and Falchi's figure 4. It ends short of 1 where all confidences do, as the distance methods' do."""
     end = min(each for each in (0.02, 0.05, 0.1, 0.2, 0.5, 1) if each == 1 or each >= confidence.max())
     points = []
@@ -137,7 +137,7 @@ def indicator(labels: Sequence[str], sets: Truths) -> NDArray[np.bool_]:
     return np.array([[label in each for label in labels] for each in sets])
 
 
-def average_precisions(truth: NDArray[np.bool_], scores: Floats) -> list[float | None]:
+def average_precisions(truth: NDArray[np.bool_], scores: Doubles) -> list[float | None]:
     """For each column of (photos, labels), and None where no photo has the label."""
     from sklearn.metrics import average_precision_score
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lookalike.evaluation.cases import Outcome
-from lookalike.recognition.answers import Tagging
+from lookalike.methods.answers import Tagging
 
 
 @dataclass(frozen=True)

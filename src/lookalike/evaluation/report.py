@@ -13,8 +13,8 @@ from lookalike.evaluation.cases import Case
 from lookalike.evaluation.mistakes import worst_mistakes
 from lookalike.evaluation.result import Evaluation
 from lookalike.evaluation.sweeps import IdentifySweep
-from lookalike.examples import Examples
 from lookalike.files import replacing
+from lookalike.gallery.examples import Examples
 from lookalike.photos.reading import encode_jpeg, read_photo
 
 _MISTAKES, _THUMBNAIL = 24, 240

@@ -1,13 +1,16 @@
 """What an evaluation found."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lookalike.evaluation.cases import Outcome
 from lookalike.evaluation.metrics import Scores
 from lookalike.evaluation.sweeps import IdentifySweep, TagSweep
-from lookalike.recognition.answers import Failure
-from lookalike.recognition.model import Verb
+from lookalike.methods.answers import Failure, data_frame
+from lookalike.methods.model import Verb
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,10 @@ class Evaluation:
     def __getitem__(self, metric: str) -> float:
         """One of the overall scores, such as "accuracy" or "mean_average_precision"."""
         return self.scores.overall[metric]
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row of scores for each label."""
+        return data_frame([asdict(each) for each in self.scores.labels])
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--format json` prints."""

@@ -3,9 +3,8 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any
 
 from lookalike import workers
 from lookalike.errors import LookalikeError, PhotoError
@@ -13,53 +12,37 @@ from lookalike.evaluation.cases import Case, Cases, Outcome, listed
 from lookalike.evaluation.metrics import score_identifications, score_taggings
 from lookalike.evaluation.result import Evaluation
 from lookalike.evaluation.sweeps import IdentifySweeper, TagSweeper
-from lookalike.examples import Examples
-from lookalike.photos.keywords import KeywordChoice
-from lookalike.photos.sources import Source, find_examples
-from lookalike.recognition.answers import Failure
-from lookalike.recognition.model import Model, Verb, fit
-from lookalike.settings import Settings, methods_taking
+from lookalike.gallery.examples import Examples
+from lookalike.methods.answers import Failure
+from lookalike.methods.model import Model, Verb, fit
+from lookalike.photos.photo import PhotoRef
+from lookalike.photos.sources import Source
+from lookalike.settings import Settings, methods_taking, release
 
 
 def evaluate(
     examples: Examples,
+    settings: Settings,
     sources: Sequence[Source] = (),
-    *,
+    refs: Sequence[PhotoRef] = (),
     verb: Verb | None = None,
     report: str | os.PathLike[str] | None = None,
     sweep: bool = False,
-    label: str | Sequence[str] | None = None,
-    label_from: Literal["folder", "filename"] | None = None,
-    from_keywords: bool = False,
     progress: Callable[[int], None] | None = None,
-    **options: Any,
 ) -> Evaluation:
-    """Score a method on labelled photos or, given no sources, by leave-one-out.
-
-    `verb` is "tag" by default where a test photo has several labels. `label`, `label_from` and `from_keywords` label
-    the photos as they do for `learn`. `progress` is called after each photo with their number. The other options are
-    the fields of `Settings`.
-    """
-    if verb not in (None, *get_args(Verb)):
-        raise LookalikeError(f"the verb must be identify or tag, not {verb!r}")
+    """Score a method on `refs`, the labelled photos of `sources`, or with no sources by leave-one-out."""
     page = None if report is None else _report_path(report)
-    model = fit(examples, Settings(**options))
-    if sources:
-        keywords = KeywordChoice(()) if from_keywords else None
-        if not (entries := find_examples(sources, label=label, label_from=label_from, keywords=keywords)):
-            raise LookalikeError(f"no labelled photos to evaluate on in {listed(_paths(sources)) or 'what was given'}")
-        plan = Cases.of_photos(examples, entries)
-    elif label or label_from or from_keywords:
-        raise LookalikeError("--label, --label-from and --from-keywords label test photos, and none were given")
-    else:
-        plan = Cases.leaving_one_out(examples)
+    model = fit(examples, settings)
+    if sources and not refs:
+        raise LookalikeError(f"no labelled photos to evaluate on in {listed(_paths(sources)) or 'what was given'}")
+    plan = Cases.of_photos(examples, refs) if sources else Cases.leaving_one_out(examples)
     verb = verb or ("tag" if any(len(case.truth) > 1 for case in plan.cases) else "identify")
     sweeper = (TagSweeper if verb == "tag" else IdentifySweeper)(examples, model.settings) if sweep else None
     model.prepare(verb)
 
-    asked: list[_Asked] = []
+    asked: list[_Tested] = []
     failures: list[Failure] = []
-    for result in workers.ordered_map(_Asking(model, verb, sweeper), plan.cases):
+    for result in workers.ordered_map(_Testing(model, verb, sweeper), plan.cases):
         if isinstance(result, Failure):
             failures.append(result)
         else:
@@ -92,19 +75,19 @@ def evaluate(
 
 
 @dataclass(frozen=True, eq=False)
-class _Asked:
+class _Tested:
     outcome: Outcome
     digest: str | None
     swept: Any  # whatever the sweeper keeps of a photo
 
 
 @dataclass(frozen=True)
-class _Asking:
+class _Testing:
     model: Model
     verb: Verb
     sweeper: IdentifySweeper | TagSweeper | None
 
-    def __call__(self, case: Case) -> _Asked | Failure:
+    def __call__(self, case: Case) -> _Tested | Failure:
         model, examples = self.model, self.model.examples
         try:
             query = case.query(examples)
@@ -114,8 +97,9 @@ class _Asking:
         if isinstance(case.source, int):
             model = model.without(case.source)
             model.prepare(self.verb)
-        answer = model.tag(query) if self.verb == "tag" else model.identify(query)
-        return _Asked(Outcome(case, answer), digest, self.sweeper and self.sweeper.ask(case, query))
+        return _Tested(
+            Outcome(case, model.answer(self.verb, query)), digest, self.sweeper and self.sweeper.ask(case, query)
+        )
 
 
 def _report_path(report: str | os.PathLike[str]) -> Path:
@@ -147,5 +131,5 @@ def _record(model: Model, sources: Sequence[Source]) -> dict[str, Any]:
         "examples": len(examples),
         "labels": len(examples.labels),
         "revision": examples.revision,
-        "version": version("lookalike"),
+        "version": release(),
     }

@@ -8,19 +8,16 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from lookalike.arrays import Doubles, Numbers
 from lookalike.evaluation.cases import Case
-from lookalike.evaluation.metrics import Counts, Floats, Truths, average_precisions, indicator, mean_of_known
-from lookalike.examples import Examples
-from lookalike.methods.feature_vote import ballots, votes
-from lookalike.methods.icd import probability
-from lookalike.methods.knn import knn_scores
-from lookalike.methods.rs_icd import draw
-from lookalike.methods.similarity import DIRECTIONS, MEASURES
-from lookalike.recognition.papers import Knn, RsIcd
-from lookalike.recognition.papers.base import PaperModel
-from lookalike.recognition.papers.knn import Distances, Measure
-from lookalike.recognition.papers.pools import Numbers
-from lookalike.recognition.query import Query
+from lookalike.evaluation.metrics import Counts, Truths, average_precisions, indicator, mean_of_known
+from lookalike.gallery.examples import Examples
+from lookalike.methods.model import Query
+from lookalike.methods.papers.base import PaperModel
+from lookalike.methods.papers.feature_vote import ballots, votes
+from lookalike.methods.papers.icd import RsIcd, draw, probability
+from lookalike.methods.papers.knn import Distances, Knn, Measure, knn_scores
+from lookalike.methods.papers.similarity import DIRECTIONS, MEASURES
 from lookalike.settings import METHODS, Settings
 
 M = TypeVar("M", bound=PaperModel)
@@ -106,7 +103,7 @@ class IdentifySweeper:
             _kinds(self.knn), functions[: -len(RATIOS)], functions[-len(RATIOS) :], *score(answers[-1, 0])
         )
 
-    def _best(self, model: PaperModel, scores: Floats) -> NDArray[np.intp]:
+    def _best(self, model: PaperModel, scores: Doubles) -> NDArray[np.intp]:
         return np.where(scores.any(axis=1), self.knn.columns_of(model)[scores.argmax(axis=1)], self.none)
 
 
@@ -124,7 +121,7 @@ class TagSweeper:
         self.models = _EverySample(examples, replace(shared, k=1)), RsIcd(examples, replace(shared, sample=15, k=3))
         self.runs = [*((sample, 1) for sample in SAMPLES), (15, 3)]
 
-    def ask(self, case: Case, query: Query) -> Floats:
+    def ask(self, case: Case, query: Query) -> Doubles:
         """(runs, plain or centred, labels) scores."""
         whole, models = self.models[0], [_held_out(model, case) for model in self.models]
         scores, columns = np.zeros((len(self.runs), 2, len(whole.columns))), whole.columns_of(models[0])
@@ -133,7 +130,7 @@ class TagSweeper:
             scores[:, :, columns] = [[probability(each, 1, centre) for centre in (False, True)] for each in by_run]
         return scores
 
-    def finish(self, truths: Truths, asked: Sequence[Floats]) -> TagSweep:
+    def finish(self, truths: Truths, asked: Sequence[Doubles]) -> TagSweep:
         truth = indicator(self.models[0].examples.labels, truths)
         runs = (
             Run(sample, k, *(mean_of_known(average_precisions(truth, scores)) for scores in both))

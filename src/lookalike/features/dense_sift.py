@@ -6,7 +6,8 @@ from typing import ClassVar
 import cv2
 import numpy as np
 
-from lookalike.features.extractor import Extractor, Features, Pixels
+from lookalike.arrays import Pixels
+from lookalike.features.extractor import Extractor, Features
 from lookalike.features.sift import Sift
 
 _PATCH_PER_SIZE = 6  # OpenCV's descriptor is 4 cells wide, each 1.5 times the keypoint's size

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike.features.extractor import Pixels
+from lookalike.arrays import Pixels
 from lookalike.workers import serial_algebra
 
 SIDE = 16

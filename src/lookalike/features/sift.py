@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike.features.extractor import Extractor, Features, Pixels
+from lookalike.arrays import Pixels
+from lookalike.features.extractor import Extractor, Features
 
 
 @dataclass(frozen=True)

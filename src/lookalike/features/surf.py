@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 import cv2
 import numpy as np
 
+from lookalike.arrays import Pixels
 from lookalike.errors import missing_extra
-from lookalike.features.extractor import Extractor, Features, Pixels
+from lookalike.features.extractor import Extractor, Features
 
 _LENGTH, _ZERO = 160, 100  # a unit descriptor's parts lie between about −0.6 and 0.9, which this fits into a byte
 _ZOOM = 2  # as SIFT doubles the photo, to find small features
@@ -26,7 +27,7 @@ class Surf(Extractor):
     threshold: float = 0.1
     window: float = 1.6  # the described region, as a multiple of the usual one
 
-    def prepare(self, weights: Path | None = None) -> None:
+    def prepare(self, folder: Path | None = None) -> None:
         _mahotas_surf()
 
     def describe(self, pixels: Pixels) -> Features:

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lookalike.errors import GalleryError
-from lookalike.examples import Described
-from lookalike.features import Extractor
+from lookalike.features.extractor import Extractor
+from lookalike.gallery.examples import Described
 
 COPIES = "copies"
 
@@ -83,16 +83,21 @@ class Column:
             raise GalleryError(f"{path} is missing or cut short: restore the whole gallery folder from a copy")
 
 
-def _feature_part(kind: str, part: str, described: Described) -> Any:
-    return getattr(described.features[kind], part)
+def _feature_part(extractor: Extractor, part: str, described: Described) -> Any:
+    features = described.features[extractor.name]
+    return extractor.pack(features.outputs) if part == "embedding" else getattr(features, part)
 
 
 def columns_of(extractors: Sequence[Extractor]) -> list[Column]:
     columns = [Column(COPIES, np.dtype("u1"), 1, lambda described: np.frombuffer(described.copy, np.uint8))]
     for each in extractors:
-        parts = ("descriptors", "u1", each.dim), ("keypoints", "<f4", 4), ("embedding", "<f2", each.embedding_dim)
+        parts = (
+            ("descriptors", "u1", each.dim),
+            ("keypoints", "<f4", each.dim and 4),
+            ("embedding", "<f2", sum(each.outputs.values())),
+        )
         columns += [
-            Column(f"{each.name}.{part}", np.dtype(dtype), width, partial(_feature_part, each.name, part))
+            Column(f"{each.name}.{part}", np.dtype(dtype), width, partial(_feature_part, each, part))
             for part, dtype, width in parts
             if width
         ]

@@ -8,17 +8,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from lookalike.derived import Derived
 from lookalike.errors import GalleryError
-from lookalike.examples import Described, Example, Examples
-from lookalike.features import Extractor
+from lookalike.features.extractor import Extractor
 from lookalike.gallery import database
 from lookalike.gallery.columns import COPIES, Column, columns_of
-from lookalike.gallery.snapshot import Header, Records, read_columns, read_examples, read_header, stored_rows
-from lookalike.photos.entry import Labelling
-from lookalike.photos.labels import clean_label
+from lookalike.gallery.database import Header, Records, read_columns, read_examples, read_header, stored_rows
+from lookalike.gallery.derived import Derived
+from lookalike.gallery.examples import Described, Example, Examples
+from lookalike.photos.labels import Labelling, clean_label
 from lookalike.photos.photo import Box
-from lookalike.search.segments import Segments
+from lookalike.search.exact import Segments
 
 _QUICK_TO_REWRITE = 16 << 20  # bytes of reduced copies: about 300 examples
 _LITTER = "SELECT start, stop FROM extents WHERE example ISNULL"  # the rows of removed examples

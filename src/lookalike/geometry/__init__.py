@@ -1,1 +1,1 @@
-"""Whether matches agree on one view: Hough voting, and homography verification."""
+"""Whether matches agree on one view: Hough voting, and alignment by a homography."""

@@ -37,9 +37,3 @@ def fullest_bin_sizes(bins: NDArray[np.int64], pair: NDArray[np.intp], pairs: in
     sizes = np.zeros(pairs, np.int64)
     np.maximum.at(sizes, found >> _POSE_BITS, counts)
     return sizes
-
-
-def in_fullest_bin(bins: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Which of one pair's matches agree."""
-    found, counts = np.unique(bins, return_counts=True)
-    return np.asarray((bins == found[counts.argmax()]).any(axis=1)) if len(bins) else np.zeros(0, bool)

@@ -1,4 +1,1 @@
-"""The papers' formulas as pure functions, from distances to label scores. docs/methods.md has them in words.
-
-Distances come in as the engine gives them: squared, int32, and `MISSING` where there is no such neighbour.
-"""
+"""Examples and settings to a fitted model, and a model and a photo to an answer: by `auto`, or as the papers do."""

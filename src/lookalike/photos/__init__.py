@@ -1,1 +1,1 @@
-"""Files to upright pixels; sources; keywords."""
+"""References to photos; files to upright pixels; sources and tables."""

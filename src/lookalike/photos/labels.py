@@ -1,14 +1,29 @@
-"""What may be a label, and which labels are probably one."""
+"""What may be a label, what an example says of the labels, and which labels are probably one."""
 
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from lookalike.errors import LookalikeError
 
 MAX_LABEL_LENGTH = 255
 SEPARATOR = ";"
 _INVISIBLE = "\ufeff\u200b\u200e\u200f"  # come along with pasted text
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """What an example says about the labels. Of any label in neither set it says little, unless it is `complete`."""
+
+    present: frozenset[str] = frozenset()
+    absent: frozenset[str] = frozenset()
+    complete: bool = False  # every label outside `present` is absent, as in a row of a label table
+
+    def merged(self, later: "Labelling") -> "Labelling":
+        """Labels add up, except that one said to be absent is taken off."""
+        present = (self.present - later.absent) | later.present
+        return Labelling(present, (self.absent | later.absent) - present, self.complete or later.complete)
 
 
 def clean_label(text: str) -> str:

@@ -1,4 +1,4 @@
-"""A file or its bytes to a Pillow image whose header has been checked, and any failure to its cause."""
+"""What a file is; a photo's file as a Pillow image whose header has been checked; and any failure as its cause."""
 
 import importlib
 import io
@@ -7,16 +7,29 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import BinaryIO
 
 from PIL import Image, ImageFile
 
 from lookalike import workers
 from lookalike.errors import PhotoError
-from lookalike.photos import kinds
+from lookalike.photos.photo import Unreadable
 
+PHOTO = "photos"
+TABLE = "tables"
+RAW = "raw files"
+VIDEO = "videos"
+SIDECAR = "sidecars"
+
+_SUFFIXES = {
+    PHOTO: "jpg jpeg jpe jfif mpo png webp heic heif hif avif tif tiff gif bmp",
+    TABLE: "csv tsv",
+    RAW: "3fr arw cr2 cr3 crw dcr dng erf fff gpr iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f",
+    VIDEO: "3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv",
+    SIDECAR: "aae dop pp3 thm xmp",
+}
+_KINDS = {f".{suffix}": kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 MAX_PIXELS = 300_000_000
 MAX_BYTES = 2 * 2**30
 
@@ -31,18 +44,17 @@ _READERS = (
     (rb"GIF8[79]a", "PIL.GifImagePlugin", "GifImageFile"),
     (rb"BM", "PIL.BmpImagePlugin", "BmpImageFile"),
 )
-_RAW = "raw files cannot be read: export it as JPEG or TIFF"
+_NO_RAW = "raw files cannot be read: export it as JPEG or TIFF"
 
 
-@dataclass(frozen=True)
-class Unreadable:
-    """A path already found wanting. It travels with the others, so that it fails as one photo, in its turn."""
+def kind_of(path: PurePath) -> str:
+    """A plural that can follow a count: "videos", ".pdf files"."""
+    suffix = path.suffix.lower()
+    return _KINDS.get(suffix) or (f"{suffix} files" if suffix else "files with no extension")
 
-    path: Path
-    cause: str
 
-    def __fspath__(self) -> str:
-        return str(self.path)
+def suffixes_of(*kinds: str) -> list[str]:
+    return [f".{suffix}" for kind in kinds for suffix in _SUFFIXES[kind].split()]
 
 
 def cause_of(error: OSError) -> str:
@@ -116,8 +128,8 @@ def _open_stream(file: str | os.PathLike[str] | bytes) -> BinaryIO:
     mode = path.stat().st_mode
     if not stat.S_ISREG(mode):  # opening a pipe would wait for ever
         raise PhotoError("it is a folder, not a photo" if stat.S_ISDIR(mode) else "it is not an ordinary file")
-    if kinds.kind_of(path) == kinds.RAW:
-        raise PhotoError(_RAW)
+    if kind_of(path) == RAW:
+        raise PhotoError(_NO_RAW)
     return path.open("rb")
 
 
@@ -133,7 +145,7 @@ def _prepare_tiff(image: ImageFile.ImageFile, prefix: bytes) -> None:
 
     tags = getattr(image, "tag_v2", {})
     if prefix[8:10] == b"CR" or Tag.DNGVersion in tags or tags.get(Tag.NewSubfileType, 0) & 1:
-        raise PhotoError(_RAW)  # most raw formats are TIFF, with a small preview as the first image
+        raise PhotoError(_NO_RAW)  # most raw formats are TIFF, with a small preview as the first image
     check_size(tags.get(Tag.TileWidth, 1), tags.get(Tag.TileLength, 1))
     # Pillow applies its own pixel limit again when it allocates a TIFF's memory, unless that is done for it.
     image.im = Image.new(image.mode, (tags[Tag.ImageWidth], tags[Tag.ImageLength]), None).im

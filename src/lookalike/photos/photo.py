@@ -1,13 +1,20 @@
-"""A photo's upright pixels, and the way back to the original's coordinates."""
+"""Which photo and which part of it; its upright pixels; and the way back to the original's coordinates."""
 
 import math
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from lookalike.errors import LookalikeError
+from lookalike.photos.labels import Labelling
+
+PhotoLike = str | os.PathLike[str] | bytes | Image.Image | NDArray[np.generic]
 
 
 class Box(NamedTuple):
@@ -28,6 +35,13 @@ class Box(NamedTuple):
             raise LookalikeError(f"the box {text!r} is empty: give left,top,right,bottom, not a width and height")
         return cls(left, top, right, bottom)
 
+    @classmethod
+    def of(cls, edges: "str | Iterable[float] | None") -> "Box | None":
+        """From what a caller gives as `box`."""
+        if edges is None:
+            return None
+        return cls.parse(" ".join(map(str, edges)) if np.iterable(edges) and not isinstance(edges, str) else str(edges))
+
     @property
     def width(self) -> int:
         return self.right - self.left
@@ -35,6 +49,50 @@ class Box(NamedTuple):
     @property
     def height(self) -> int:
         return self.bottom - self.top
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A path already found wanting. It travels with the others, so that it fails as one photo, in its turn."""
+
+    path: Path
+    cause: str
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+@dataclass(frozen=True, eq=False)
+class PhotoRef:
+    """This photo, this box: what a source names, and what goes from there to an example or an answer."""
+
+    image: PhotoLike  # a path that can be opened from the working folder, a file's bytes, or pixels
+    name: str  # as the user gave it
+    labelling: Labelling | None = None  # what the source says that it shows
+    box: Box | None = None
+
+    @property
+    def path(self) -> Path | None:
+        """None for a photo that is not a file."""
+        return Path(self.image) if isinstance(self.image, str | os.PathLike) else None
+
+    @property
+    def key(self) -> str:
+        """Which region of which file. It is plain ASCII, whatever the file's name."""
+        return ascii((self.path and str(self.path.absolute()), self.box and tuple(self.box)))
+
+    def stamp(self) -> str | None:
+        """What changes whenever the file does, or None where there is no file to look at.
+
+        Tools that edit or swap photos often put the modification time back. None can do so with the status-change time.
+        """
+        if self.path is None or isinstance(self.image, Unreadable):
+            return None
+        try:
+            status = self.path.stat()
+        except (OSError, ValueError):
+            return None
+        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 @dataclass(frozen=True, eq=False)

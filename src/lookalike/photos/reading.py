@@ -4,9 +4,11 @@ Every input is reduced in the same two steps: by the largest of 1, 2, 4 and 8 th
 exact size by area. A JPEG's decoder does the first step itself, at a fraction of the cost of decoding in full.
 """
 
+import functools
 import io
 import os
 import threading
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +16,11 @@ from PIL import Image, ImageFile
 from PIL.ExifTags import Base as Tag
 
 from lookalike.errors import PhotoError
-from lookalike.photos.colour import to_srgb
-from lookalike.photos.entry import PhotoLike
-from lookalike.photos.flattening import flatten, image_from_array
 from lookalike.photos.opening import check_size, open_image, photo_errors
-from lookalike.photos.photo import Box, Photo, fitted_size
+from lookalike.photos.photo import Box, Photo, PhotoLike, fitted_size
+
+if TYPE_CHECKING:
+    from PIL.ImageCms import ImageCmsTransform
 
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -30,6 +32,8 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 _CALLERS_FILE = threading.Lock()  # a caller may hand one lazily opened image to several threads
+BACKGROUND = "white"
+_PQ = 16  # the transfer characteristic of HDR10, in ITU-T H.273
 
 
 def read_photo(image: PhotoLike, max_size: int, box: Box | None = None) -> Photo:
@@ -123,3 +127,94 @@ def _clip(box: Box, whole: Box) -> Box:
         sides = ",".join(map(str, box))
         raise PhotoError(f"the box {sides} holds no part of the photo, which is {whole.width} × {whole.height}")
     return clipped
+
+
+def flatten(image: Image.Image) -> Image.Image:
+    """Decode `image`. The result is `image` itself where nothing needs changing."""
+    _refuse_what_decodes_wrongly(image)
+    image.load()
+    if image.mode.startswith("I") or image.mode == "F":
+        image = _deep_grey(image)
+    if image.has_transparency_data:
+        layer = image if image.mode == "RGBA" else image.convert("LA" if image.mode == "La" else "RGBA")
+        image = Image.new("RGB", image.size, BACKGROUND)
+        image.paste(layer, mask=layer)
+    if image.mode in ("L", "RGB", "CMYK"):
+        return image
+    return image.convert("L" if image.mode == "1" else "RGB")
+
+
+def image_from_array(array: NDArray[np.generic]) -> Image.Image:
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[..., 0]
+    if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)):
+        raise PhotoError(f"the array's shape is {array.shape}, not (height, width) or (height, width, 1 to 4 channels)")
+    check_size(array.shape[1], array.shape[0])
+    return Image.fromarray(_eight_bits(array))
+
+
+def _eight_bits(values: NDArray) -> NDArray[np.uint8]:
+    kind = values.dtype.kind
+    if values.dtype == np.uint8:
+        return values
+    if kind == "b":
+        return values.astype(np.uint8) * np.uint8(255)
+    if kind == "u" and values.itemsize == 2:
+        return (values >> 8).astype(np.uint8)
+    if kind not in "iuf":
+        raise PhotoError(f"its pixels are of type {values.dtype}, not numbers")
+    low, high = values.min(), values.max()
+    if kind == "f" and low >= -0.01 and high <= 1.01:  # resampling overshoots a little
+        return np.rint(values.clip(0, 1) * 255).astype(np.uint8)
+    if low >= 0 and high <= 255 and (kind != "f" or not (values % 1).any()):
+        return values.astype(np.uint8)
+    raise PhotoError(
+        f"its {values.dtype} pixels run from {low:g} to {high:g}, so white is unknown: "
+        "give 8 or 16 unsigned bits, or floats from 0 to 1"
+    )
+
+
+def _deep_grey(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips at 255."""
+    values = np.asarray(image)
+    tags = getattr(image, "tag_v2", {})
+    grey = _eight_bits(values << 4 if tags.get(Tag.BitsPerSample) == (12,) else values)
+    if tags.get(Tag.PhotometricInterpretation) == 0:  # zero is white
+        grey = 255 - grey
+    if "transparency" in image.info:
+        grey = np.dstack([grey, _eight_bits(values != image.info["transparency"])])
+    return Image.fromarray(grey)
+
+
+def _refuse_what_decodes_wrongly(image: Image.Image) -> None:
+    tags = getattr(image, "tag_v2", {})
+    bits = tags.get(Tag.BitsPerSample, ())
+    if tags.get(Tag.PlanarConfiguration) == 2 and len(bits) > 1 and bits[0] > 8 and tags.get(Tag.Compression, 1) == 1:
+        raise PhotoError("uncompressed 16-bit TIFF with separate colour planes cannot be read: save it interleaved")
+    if image.info.get("nclx_profile", {}).get("transfer_characteristics") == _PQ:
+        raise PhotoError("HDR photos with the PQ curve cannot be read: export it in standard dynamic range")
+
+
+def to_srgb(pixels: NDArray[np.uint8], mode: str, profile: bytes | None) -> NDArray[np.uint8]:
+    """`pixels` are L, RGB or CMYK, as `mode` says. Like a viewer, this ignores a profile that cannot be applied."""
+    transform = _transform(profile, mode) if isinstance(profile, bytes) and mode != "L" else None
+    if mode == "RGB" and transform is None:
+        return pixels
+    image = Image.frombytes(mode, (pixels.shape[1], pixels.shape[0]), pixels.tobytes())
+    return np.array(transform.apply(image) if transform else image.convert("RGB"))
+
+
+@functools.lru_cache(maxsize=16)
+def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
+    """None also for the many profiles that are sRGB under another name, so that those photos cost nothing more."""
+    from PIL import ImageCms
+
+    try:
+        transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")
+    except ImageCms.PyCMSError:
+        return None
+    if mode == "RGB":
+        colours = np.mgrid[15:256:40, 15:256:40, 15:256:40].reshape(3, 1, -1).T
+        if np.abs(np.asarray(transform.apply(Image.fromarray(colours.astype(np.uint8)))) - colours).max() <= 3:
+            return None
+    return transform

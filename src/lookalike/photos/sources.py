@@ -1,178 +1,146 @@
-"""What the user points at, as photos to ask about or as examples to learn from."""
+"""What the user points at, as the photos that it names."""
 
+import itertools
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import Path
-from typing import Literal
+from typing import Any, TypeAlias
 
-from lookalike.errors import LookalikeError, PhotoError
-from lookalike.photos import answers
-from lookalike.photos.entry import Entry, Labelling
-from lookalike.photos.filenames import FilenameLabels
-from lookalike.photos.finding import Found, Source, find, naming
-from lookalike.photos.keywords import KeywordChoice, read_keywords
-from lookalike.photos.labels import clean_label, split_labels
-from lookalike.photos.opening import Unreadable, cause_of
-from lookalike.photos.photo import Box
-from lookalike.photos.tables import Row
+import numpy as np
+from PIL import Image
 
-__all__ = ["Source", "find_examples", "find_photos"]
+from lookalike.errors import LookalikeError
+from lookalike.photos import corrections
+from lookalike.photos.labels import Labelling, clean_label
+from lookalike.photos.opening import PHOTO, TABLE, kind_of
+from lookalike.photos.photo import Box, PhotoLike, PhotoRef
+from lookalike.photos.tables import Row, frame_rows, locate, read_rows
+from lookalike.photos.walking import walk
 
-UNTOUCHED = "rows that were neither corrected nor confirmed"
-NO_KEYWORD = "photos with no keywords"
-UNUSABLE_KEYWORD = "keywords that cannot be labels"
+Source: TypeAlias = PhotoLike | PhotoRef | Iterable["Source"] | Iterable[tuple[PhotoLike, Any]]
+
+_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
-def find_photos(source: Source, passed_over: Counter[str] | None = None) -> Iterator[Entry]:
+@dataclass(frozen=True)
+class SourceItem:
+    """A photo, with where it was found."""
+
+    ref: PhotoRef
+    root: Path | None = None  # the folder given as the source
+    row: Row | None = None
+
+
+def find_photos(source: Source, passed_over: Counter[str] | None = None, box: Box | None = None) -> Iterator[PhotoRef]:
     """Lazily, and always in the same order. `passed_over` gains a count of other files by kind, such as "videos"."""
-    return (found.entry for found in find(source, Counter() if passed_over is None else passed_over))
+    return (item.ref for item in find(source, Counter() if passed_over is None else passed_over, box))
 
 
-def find_examples(
-    source: Source,
-    *,
-    label: str | Sequence[str] | None = None,
-    label_from: Literal["folder", "filename"] | None = None,
-    keywords: KeywordChoice | None = None,
-    box: Box | None = None,
-    passed_over: Counter[str] | None = None,
-) -> list[Entry]:
-    """Every entry has a `labelling`. A photo that cannot be given one is refused before any is returned.
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except LookalikeError as error:
+        raise LookalikeError(f"{place}: {error}") from None
 
-    By default, labels come from a table's `labels` or from the first subfolder. `label=[]` says that the photos show
-    none of the labels. An `Entry` keeps the labelling and the box that it has, and a row keeps its box.
-    """
-    if sum(way is not None for way in (label, label_from, keywords)) > 1:
-        raise LookalikeError("give labels one way: --label, --label-from or --from-keywords")
-    if label_from not in (None, "folder", "filename"):
-        raise LookalikeError(f"labels come from 'folder' or 'filename', not {label_from!r}")
-    passed_over = Counter() if passed_over is None else passed_over
-    photos = list(find(source, passed_over))
-    labeller = _Labeller(photos, label, label_from, keywords, passed_over)
 
-    examples: list[Entry] = []
-    loose = []
-    rows: dict[object, int] = {}
-    for found in photos:
-        entry = replace(found.entry, box=found.entry.box or box)
-        try:
-            with naming(found.row.place if found.row else entry.name):
-                labelling = labeller.labelling(found)
-        except _Loose:
-            loose.append(entry.name)
-            continue
-        except _Failed as failure:
-            examples.append(replace(entry, image=failure.photo, labelling=Labelling()))
-            continue
-        if labelling is None:
-            continue
-        if found.row and not answers.is_answer(found.row):  # a table may give a photo one row for each label
-            index = rows.setdefault((found.row.table, found.path, entry.box), len(examples))
-            if index < len(examples) and (earlier := examples[index].labelling):
-                both = replace(earlier, present=earlier.present | labelling.present)
-                examples[index] = replace(examples[index], labelling=both)
-                continue
-        examples.append(replace(entry, labelling=labelling))
-    if loose:
-        subject = f"{loose[0]} and {len(loose) - 1} more have" if len(loose) > 1 else f"{loose[0]} has"
+def find(source: Source, passed_over: Counter[str], box: Box | None = None) -> Iterator[SourceItem]:
+    """`box` is for the photos that have none of their own."""
+    for item in _expanded(source, passed_over, itertools.count(1), 0):
+        yield replace(item, ref=replace(item.ref, box=box)) if box and not item.ref.box else item
+
+
+def _expanded(source: Any, passed_over: Counter[str], numbers: Iterator[int], depth: int) -> Iterator[SourceItem]:
+    """A verb's own arguments are at depth 1, so a (photo, labels) pair is at 2 or more."""
+    is_batch = isinstance(source, np.ndarray) and (source.ndim == 4 or (source.ndim > 0 and source.dtype.kind in "OU"))
+    if isinstance(source, PhotoRef):
+        yield SourceItem(source)
+    elif isinstance(source, str | os.PathLike):
+        yield from _at_path(os.fspath(source), passed_over)
+    elif isinstance(source, bytes | bytearray | memoryview | Image.Image | np.ndarray) and not is_batch:
+        image = bytes(source) if isinstance(source, bytearray | memoryview) else source
+        yield SourceItem(PhotoRef(image, f"<image {next(numbers)}>"))
+    elif hasattr(source, "columns"):
+        for row, image in frame_rows(source):
+            item = _in_row(row)
+            yield (
+                item
+                if image is None
+                else replace(item, ref=replace(item.ref, image=image, name=f"<image {next(numbers)}>"))
+            )
+    elif hasattr(source, "read"):
+        raise LookalikeError("an open file is not a source: give its path, or its bytes")
+    elif depth > 1 and (labelling := _labelling_of_pair(source)):
+        for item in _expanded(source[0], passed_over, numbers, depth + 1):
+            yield replace(item, ref=replace(item.ref, labelling=labelling))
+    elif isinstance(source, Iterable):
+        for each in source:
+            yield from _expanded(each, passed_over, numbers, depth + 1)
+    else:
         raise LookalikeError(
-            f"{subject} no label: give --label NAME, --label-from filename or --from-keywords, "
-            "put each label's photos in a subfolder, or list them in a CSV with the columns image and labels"
+            f"a source is a path, bytes, an image, an array, a table or a list of these, not {type(source).__name__}"
         )
-    return examples
 
 
-class _Loose(Exception):
-    """Nothing says what the photo shows."""
+def _labelling_of_pair(source: object) -> Labelling | None:
+    """None unless this is a photo with its labels. Text that is named like a photo or a table is a second source."""
+    if not (isinstance(source, tuple) and len(source) == 2):
+        return None
+    said = source[1]
+    labels = [] if said is None else list(said) if isinstance(said, list | tuple | set | frozenset) else [said]
+    if all(isinstance(each, str | Integral) and kind_of(Path(str(each))) not in (PHOTO, TABLE) for each in labels):
+        return Labelling(frozenset(clean_label(str(each)) for each in labels), complete=not labels)
+    return None
 
 
-class _Failed(Exception):
-    """The photo has no label because it cannot be read, which must not stop the others."""
-
-    def __init__(self, photo: Unreadable) -> None:
-        self.photo = photo
-
-
-class _Labeller:
-    def __init__(
-        self,
-        photos: list[Found],
-        label: str | Sequence[str] | None,
-        label_from: str | None,
-        keywords: KeywordChoice | None,
-        passed_over: Counter[str],
-    ) -> None:
-        labels = [label] if isinstance(label, str) else label
-        self._given = None if labels is None else frozenset(map(clean_label, labels))
-        self._label_from = label_from
-        self._keywords = keywords
-        self._passed_over = passed_over
-        self._names = FilenameLabels(found.path for found in photos if found.path and label_from == "filename")
-        self._nested = {found.root for found in photos if _subfolder(found)}
-        rows = [found.row for found in photos if found.row and answers.is_answer(found.row)]
-        self._answered = frozenset().union(*map(answers.answered, rows))
-
-    def labelling(self, found: Found) -> Labelling | None:
-        """None for a photo that is passed over."""
-        path = found.path
-        if found.entry.labelling is not None:
-            return found.entry.labelling
-        if isinstance(found.entry.image, Unreadable):
-            raise _Failed(found.entry.image)
-        if found.row and "labels" in found.row.cells:
-            return self._from_row(found.row)
-        if self._given is not None:
-            return Labelling(self._given, complete=not self._given)
-        if path is None:
-            raise _Loose
-        try:
-            path.stat()
-        except (OSError, ValueError) as error:
-            raise _Failed(Unreadable(path, cause_of(error) if isinstance(error, OSError) else str(error))) from None
-        if self._keywords is not None:
-            return self._from_keywords(path, self._keywords)
-        if self._label_from == "filename":
-            name = self._names.label(path)
-        elif subfolder := _subfolder(found):
-            name = subfolder
-        elif self._label_from == "folder" and found.root not in self._nested:
-            name = Path(os.path.abspath(path)).parent.name  # noqa: PTH100 (a link's name is the label, not its target's)
-        else:
-            raise _Loose
-        return Labelling(frozenset([clean_label(name)]))
-
-    def _from_row(self, row: Row) -> Labelling | None:
-        if self._given is not None or self._keywords is not None or self._label_from == "filename":
-            raise LookalikeError("the table has its own labels: leave out --label, --label-from and --from-keywords")
-        if answers.is_answer(row):
-            labelling = answers.correction(row, self._answered)
-            if labelling is None:
-                self._passed_over[UNTOUCHED] += 1
-            return labelling
-        if {"confirmed", "confidence"} <= row.cells.keys():
-            raise LookalikeError("without the columns file and answered, corrected answers cannot be told from others")
-        return Labelling(split_labels(row.cells["labels"]), complete=True)
-
-    def _from_keywords(self, path: Path, choice: KeywordChoice) -> Labelling | None:
-        try:
-            keywords = read_keywords(path)
-        except PhotoError as error:
-            raise _Failed(Unreadable(path, str(error))) from None
-        if not keywords:
-            self._passed_over[NO_KEYWORD] += 1
-            return None
-        chosen = choice.choose(keywords)
-        labels = set()
-        for keyword in chosen:
-            try:
-                labels.add(clean_label(keyword))
-            except LookalikeError:
-                self._passed_over[UNUSABLE_KEYWORD] += 1
-        return Labelling(frozenset(labels)) if labels or choice.patterns else None
+def _at_path(typed: str, passed_over: Counter[str]) -> Iterator[SourceItem]:
+    if not typed:  # as from an unset shell variable; `Path` would take it for the working folder
+        raise LookalikeError("a source's path is empty")
+    path = Path(typed)
+    if os.path.isdir(path):  # noqa: PTH112 (`Path.is_dir` raises where access is denied)
+        for image in walk(path, passed_over):
+            inside = Path(image).relative_to(path).parts
+            yield SourceItem(PhotoRef(image, os.path.join(typed, *inside)), root=path)  # noqa: PTH118 (keeps it as typed)
+    elif kind_of(path) == TABLE:
+        yield from map(_in_row, read_rows(path))
+    elif path.suffix.lower() in _SPREADSHEETS:
+        raise LookalikeError(f'{typed} is a spreadsheet: save it as "CSV UTF-8"')
+    else:
+        yield SourceItem(PhotoRef(path, typed))
 
 
-def _subfolder(found: Found) -> str | None:
-    inside = found.path.relative_to(found.root).parts if found.root and found.path else ()
-    return inside[0] if len(inside) > 1 else None
+def _in_row(row: Row) -> SourceItem:
+    with naming(row.place):
+        box = Box.parse(row.cells["box"]) if row.cells.get("box") else None
+    if corrections.is_answer(row):
+        return SourceItem(PhotoRef(corrections.answer_path(row), corrections.answer_name(row), box=box), row=row)
+    return SourceItem(PhotoRef(locate(row.cells["image"], row.table), row.cells["image"], box=box), row=row)
+
+
+def some_photos(sources: Sequence[Source], passed_over: Counter[str], box: Box | None = None) -> Iterator[PhotoRef]:
+    """A folder or table with no photo is a mistake. An empty list is not."""
+    refs = find_photos(sources, passed_over, box)
+    if (first := next(refs, None)) is not None:
+        return itertools.chain([first], refs)
+    if next(paths_in(sources), None):
+        raise no_photos(sources, passed_over)
+    return refs
+
+
+def paths_in(sources: Sequence[Source]) -> Iterator[Path]:
+    """The sources that are paths, as far as they can be seen without using up an iterator."""
+    for each in sources:
+        if isinstance(each, str | os.PathLike):
+            yield Path(each)
+        elif isinstance(each, list | tuple):
+            yield from paths_in(each[:1] if _labelling_of_pair(each) else each)
+
+
+def no_photos(sources: Sequence[Source], passed_over: Counter[str]) -> LookalikeError:
+    where = ", ".join(map(str, paths_in(sources))) or "what was given"
+    others = ", ".join(f"{kind}: {count}" for kind, count in passed_over.most_common())
+    return LookalikeError(f"no photos to use in {where}" + (f" (passed over {others})" if others else ""))

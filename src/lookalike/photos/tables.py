@@ -1,12 +1,13 @@
-"""The rows of a table of photos, as spreadsheets save it."""
+"""The rows of a table of photos, as spreadsheets save it or pandas holds it."""
 
 import csv
 import itertools
 import os
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from lookalike.errors import LookalikeError
 from lookalike.photos.labels import SEPARATOR
@@ -16,6 +17,8 @@ _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50  # lines
 _MAX_LINE = 2**20  # characters
 _ALIASES = {"images": "image", "label": "labels"}
+_FRAME = Path("the DataFrame")  # as a table's name, which puts its paths in the working folder
+_READ = "labels", "box", "confidence", "confirmed", "file", "answered"  # of a DataFrame's columns
 _SAVE_AS = 'save it as "CSV UTF-8"'
 
 
@@ -27,7 +30,7 @@ class Row:
 
     @property
     def place(self) -> str:
-        return f"{self.table}, line {self.line}"
+        return f"{self.table}, {'row' if self.table == _FRAME else 'line'} {self.line}"
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,29 @@ def read_rows(table: Path) -> Iterator[Row]:
         raise LookalikeError(f"{table} is not UTF-8 text: {_SAVE_AS}") from None
     except OSError as error:
         raise LookalikeError(f"{table}: {cause_of(error)}") from None
+
+
+def frame_rows(frame: Any) -> Iterator[tuple[Row, Any]]:
+    """A DataFrame's rows as a file would hold them, counted from 0, each with its photo where that is not a path."""
+    columns = _columns([str(name) for name in frame.columns])
+    if "image" not in columns:
+        raise LookalikeError(f"{_FRAME} has no column named image")
+    for number, values in enumerate(frame.astype(object).where(frame.notna(), "").itertuples(index=False)):
+        cells = dict(zip(columns, values, strict=True))
+        image = None if isinstance(cells["image"], str | os.PathLike) else cells["image"]
+        texts = {
+            name: _as_cell(cells.get(name, ""), " " if name == "box" else SEPARATOR) for name in _READ if name in cells
+        }
+        row = Row(_FRAME, number, texts | {"image": os.fspath(cells["image"]) if image is None else f"row {number}"})
+        if not row.cells["image"]:
+            raise LookalikeError(f"{row.place} has no image")
+        yield row, image
+
+
+def _as_cell(value: Any, separator: str) -> str:
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return separator.join(_as_cell(each, separator) for each in value)
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()  # gaps make ints float
 
 
 def locate(text: str, table: Path) -> Path:

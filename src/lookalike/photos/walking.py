@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from lookalike.photos import kinds
-from lookalike.photos.opening import Unreadable, cause_of
+from lookalike.photos.opening import PHOTO, cause_of, kind_of
+from lookalike.photos.photo import Unreadable
 
 GALLERY_FILE = "gallery.sqlite"
 _JUNK = {
@@ -39,14 +39,14 @@ def walk(folder: Path, passed_over: Counter[str], above: tuple[Path, ...] = ()) 
                 child.stat()  # a link to a drive that is not mounted may stand for thousands of photos
             is_folder = child.is_dir()
         except OSError as error:
-            if not path.suffix or kinds.kind_of(path) == kinds.PHOTO:
+            if not path.suffix or kind_of(path) == PHOTO:
                 yield Unreadable(path, f"the link cannot be followed: {cause_of(error)}")
             else:
                 passed_over["broken links"] += 1
             continue
         if is_folder:
             yield from walk(path, passed_over, (*above, real))
-        elif (kind := kinds.kind_of(path)) == kinds.PHOTO:
+        elif (kind := kind_of(path)) == PHOTO:
             yield path
         else:
             passed_over[kind] += 1

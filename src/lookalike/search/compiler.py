@@ -18,7 +18,7 @@ _SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_size_t] * 9)
 _llvm = threading.Lock()  # LLVM's shared context is not thread-safe
 
 
-def machine_code(shape: kernel.Shape, machine: binding.TargetMachine) -> bytes:
+def machine_code(shape: instructions.Shape, machine: binding.TargetMachine) -> bytes:
     module = binding.parse_assembly(str(kernel.build(shape)))
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=3))
@@ -26,7 +26,7 @@ def machine_code(shape: kernel.Shape, machine: binding.TargetMachine) -> bytes:
     return bytes(machine.emit_object(module))
 
 
-def _cached_code(shape: kernel.Shape, machine: binding.TargetMachine, cpu: str) -> bytes:
+def _cached_code(shape: instructions.Shape, machine: binding.TargetMachine, cpu: str) -> bytes:
     """A file starts with the hash of its code, so that a damaged one is compiled again rather than run."""
     sources = [Path(str(module.__file__)).read_bytes() for module in (kernel, instructions)]
     version = hashlib.sha256(repr((sources, llvmlite.__version__, machine.triple, cpu)).encode()).hexdigest()[:16]
@@ -44,7 +44,7 @@ def _cached_code(shape: kernel.Shape, machine: binding.TargetMachine, cpu: str) 
 
 
 @cache
-def compiled(shape: kernel.Shape) -> Callable[..., None]:
+def compiled(shape: instructions.Shape) -> Callable[..., None]:
     with _llvm:
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()

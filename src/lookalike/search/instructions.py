@@ -1,4 +1,4 @@
-"""The vector instructions that each kind of CPU offers for dot products of bytes."""
+"""The vector instructions that each kind of CPU offers for dot products of bytes, and the tiles that suit them."""
 
 import os
 from collections.abc import Callable
@@ -61,6 +61,34 @@ class InstructionSet:
     def panel(self) -> int:
         """The queries that one tile serves."""
         return self.lanes * self.vectors
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What one kernel is specialised to, and the sizes that follow from that."""
+
+    instructions: InstructionSet
+    dim: int
+    k: int
+
+    @property
+    def words(self) -> int:
+        """32-bit words in one staged descriptor."""
+        return -(-self.dim * self.instructions.bits // 32)
+
+    @property
+    def spare_bits(self) -> int:
+        return min(8, 31 - (self.dim * 255**2 + 1).bit_length())
+
+    @property
+    def block(self) -> int:
+        """Rows in a block: as many as the spare bits can number and a first-level cache can hold, in whole tiles."""
+        most = min(1 << self.spare_bits, max(16, 6144 // self.words))
+        return most - most % self.instructions.rows or most
+
+    def scratch_words(self, queries: int) -> int:
+        """The staged rows and their keys, a panel's running keys, then each query's norm and staged words."""
+        return (self.block + queries) * (self.words + 1) + self.k * self.instructions.panel + 64
 
 
 INSTRUCTION_SETS = (

@@ -11,42 +11,15 @@ nearest row, its number and the lowest of any ties. After each block the keys ar
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from llvmlite import ir
 
-from lookalike.search.instructions import I32, InstructionSet, call
+from lookalike.search.instructions import I32, Shape, call
 
 LARGEST = 2**31 - 1
 MAX_DIM = LARGEST // 255**2  # longer descriptors could overflow an int32 distance
 CHUNK = 1024  # the most queries in one call; a multiple of every panel
 I8, I64 = ir.IntType(8), ir.IntType(64)
-
-
-@dataclass(frozen=True)
-class Shape:
-    instructions: InstructionSet
-    dim: int
-    k: int
-
-    @property
-    def words(self) -> int:
-        """32-bit words in one staged descriptor."""
-        return -(-self.dim * self.instructions.bits // 32)
-
-    @property
-    def spare_bits(self) -> int:
-        return min(8, 31 - (self.dim * 255**2 + 1).bit_length())
-
-    @property
-    def block(self) -> int:
-        """Rows in a block: as many as the spare bits can number and a first-level cache can hold, in whole tiles."""
-        most = min(1 << self.spare_bits, max(16, 6144 // self.words))
-        return most - most % self.instructions.rows or most
-
-    def scratch_words(self, queries: int) -> int:
-        """The staged rows and their keys, a panel's running keys, then each query's norm and staged words."""
-        return (self.block + queries) * (self.words + 1) + self.k * self.instructions.panel + 64
 
 
 def build(shape: Shape) -> ir.Module:

@@ -11,11 +11,11 @@ from starlette.responses import FileResponse, RedirectResponse
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from lookalike.batch.identity import release
 from lookalike.errors import GalleryError, LookalikeError
+from lookalike.settings import release
 from lookalike.web.access import Guard
 from lookalike.web.replies import refusal
-from lookalike.web.routes import asking, browsing, changing, reviewing
+from lookalike.web.routes import browsing, changing, recognising, reviewing
 from lookalike.web.routes.shapes import Refusal
 from lookalike.web.site import Site
 from lookalike.web.uploads import Uploads
@@ -41,7 +41,7 @@ def create_app(site: Site) -> ASGIApp:
     api.state.site = site
     access = site.access
     for router, is_offered in (
-        (asking.router, True),
+        (recognising.router, True),
         (browsing.summary, True),
         (browsing.examples, not access.hide_examples),
         (changing.router, not access.public),

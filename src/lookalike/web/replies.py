@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from lookalike.photos.entry import PhotoLike
+from lookalike.photos.photo import PhotoLike
 from lookalike.photos.reading import encode_jpeg, read_photo
 
 

@@ -15,16 +15,14 @@ from numpy.typing import NDArray
 
 from lookalike import workers
 from lookalike.api import Gallery
-from lookalike.batch.describing import stored_name
-from lookalike.batch.identity import path_of
-from lookalike.batch.learning import Lesson
-from lookalike.batch.sources import no_photos
 from lookalike.errors import LookalikeError, PhotoError
-from lookalike.examples import Examples
-from lookalike.photos.entry import Entry, Labelling
-from lookalike.photos.sources import find_photos
-from lookalike.recognition.answers import Failure, Identification
-from lookalike.recognition.model import Verb
+from lookalike.gallery.edits import Lesson, stored_name
+from lookalike.gallery.examples import Examples
+from lookalike.methods.answers import Failure, Identification
+from lookalike.methods.model import Verb
+from lookalike.photos.labels import Labelling
+from lookalike.photos.photo import PhotoRef
+from lookalike.photos.sources import find_photos, no_photos
 from lookalike.settings import AUTO_CONFIDENCE
 from lookalike.web.work import Work
 
@@ -56,16 +54,16 @@ class Review:
     def __init__(self, folder: Path, gallery: Gallery, work: Work, options: Mapping[str, Any]) -> None:
         self.folder, self._gallery, self._work, self._options = folder.resolve(), gallery, work, options
         passed_over: Counter[str] = Counter()
-        self._photos: dict[str, Entry] = {}
+        self._photos: dict[str, PhotoRef] = {}
         for found in find_photos(self.folder, passed_over):
             if self._is_inside(found):
                 name = os.path.relpath(found.name, self.folder)
-                self._photos[hashlib.sha256(os.fsencode(found.name)).hexdigest()[:16]] = Entry(found.image, name)
+                self._photos[hashlib.sha256(os.fsencode(found.name)).hexdigest()[:16]] = PhotoRef(found.image, name)
             else:
                 passed_over["links that lead out of the folder"] += 1
         if not self._photos:
             raise no_photos([folder], passed_over)
-        self._stored_names = {id: stored_name(entry) for id, entry in self._photos.items()}
+        self._stored_names = {id: stored_name(ref) for id, ref in self._photos.items()}
         self._digests: dict[str, str] = {}  # of photos that were taught here, perhaps as an example of another name
         self._readings: dict[Verb, dict[str, _Reading]] = {"identify": {}, "tag": {}}
         self.failures: dict[str, str] = {}
@@ -88,11 +86,11 @@ class Review:
     def name(self, id: str) -> str:
         return self._photos[id].name
 
-    def entry(self, id: str) -> Entry:
+    def ref(self, id: str) -> PhotoRef:
         """Checked again, because a link may have changed since the folder was listed."""
-        if not self._is_inside(entry := self._photos[id]):
+        if not self._is_inside(ref := self._photos[id]):
             raise PhotoError("it is a link that leads out of the folder")
-        return entry
+        return ref
 
     def note(self, ids: Iterable[str], lessons: Iterable[Lesson]) -> None:
         self._digests |= {id: each.example.digest for id, each in zip(ids, lessons, strict=True) if each.example}
@@ -158,7 +156,7 @@ class Review:
                 self._queue.clear()
 
     def _read(self, id: str, verb: Verb, revision: str, labels: Mapping[str, int]) -> _Reading:
-        (answer,) = self._gallery.answers(verb, self.entry(id), **self._options)
+        (answer,) = self._gallery.answers(verb, self.ref(id), **self._options)
         if isinstance(answer, Failure):
             raise PhotoError(answer.error)
         if isinstance(answer, Identification):
@@ -168,5 +166,5 @@ class Review:
         scores = np.array([answer.scores.get(label, 0) for label in labels], np.float32)
         return _Reading(revision, labels, scores, frozenset(answer.tags))
 
-    def _is_inside(self, entry: Entry) -> bool:
-        return Path(os.path.realpath(path_of(entry) or "")).is_relative_to(self.folder)
+    def _is_inside(self, ref: PhotoRef) -> bool:
+        return Path(os.path.realpath(ref.path or "")).is_relative_to(self.folder)

@@ -13,7 +13,7 @@ from lookalike.web.review import Review
 from lookalike.web.work import Work
 
 if TYPE_CHECKING:
-    from lookalike.recognition.info import Info
+    from lookalike.gallery.info import Info
 
 
 class Site:

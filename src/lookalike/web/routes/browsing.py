@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Response
 
-from lookalike.batch.text import printable
 from lookalike.errors import GalleryError
-from lookalike.examples import Example, Examples
+from lookalike.gallery.examples import Example, Examples
 from lookalike.photos.labels import clean_label
+from lookalike.text import printable
 from lookalike.web.replies import picture
 from lookalike.web.routes.parameters import JPEG, Here, Limit, Offset, Size
 from lookalike.web.routes.shapes import Health, Label, Listed, Listing, Summary

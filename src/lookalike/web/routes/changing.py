@@ -7,10 +7,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Form, Query, Response
 
-from lookalike.batch.learning import Lesson
 from lookalike.errors import LookalikeError
-from lookalike.photos.entry import Labelling
-from lookalike.photos.labels import clean_label
+from lookalike.gallery.edits import Lesson
+from lookalike.photos.labels import Labelling, clean_label
 from lookalike.web import history
 from lookalike.web.replies import refusal
 from lookalike.web.routes.browsing import number_of

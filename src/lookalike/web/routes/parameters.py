@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, File, Form, Query, Request, Response, UploadFile
 
-from lookalike.photos.entry import Entry
-from lookalike.photos.photo import Box
+from lookalike.photos.photo import Box, PhotoRef
 from lookalike.web.site import Site
 
 JPEG: dict[str, Any] = {
@@ -22,16 +21,16 @@ async def _site(request: Request) -> Site:
 async def _upload(
     photo: Annotated[UploadFile, File(description="A JPEG, PNG, WebP, HEIC, AVIF, TIFF, GIF or BMP file.")],
     box: Annotated[str, Form(description="Only this region counts: left,top,right,bottom, in upright pixels.")] = "",
-) -> Entry:
+) -> PhotoRef:
     """The file's name is only ever a name, so it loses any folders: `forget` would take it for a path."""
     name = re.split(r"[/\\]", photo.filename or "")[-1].replace("\0", "")[:255] or "photo"
     data = await photo.read()
     await photo.close()
-    return Entry(data, name, box=Box.parse(box) if box else None)
+    return PhotoRef(data, name, box=Box.parse(box) if box else None)
 
 
 Here = Annotated[Site, Depends(_site)]
-Upload = Annotated[Entry, Depends(_upload)]
+Upload = Annotated[PhotoRef, Depends(_upload)]
 Size = Annotated[int, Query(ge=16, le=2000, description="The longest side, in pixels.")]
 Offset = Annotated[int, Query(ge=0, description="How many to skip.")]
 Limit = Annotated[int, Query(ge=1, le=1000, description="How many to give.")]

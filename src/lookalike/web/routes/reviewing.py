@@ -8,9 +8,8 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Depends, HTTPException, Query, Response
 from pydantic import BaseModel
 
-from lookalike.batch.text import printable
 from lookalike.photos.labels import clean_label
-from lookalike.recognition.answers import Failure
+from lookalike.text import printable
 from lookalike.web.replies import picture
 from lookalike.web.review import Review
 from lookalike.web.routes.changing import labelling_of, undoable
@@ -31,6 +30,12 @@ class Guessed:
 
 
 @dataclass(frozen=True)
+class Unread:
+    image: str
+    error: str
+
+
+@dataclass(frozen=True)
 class Answers:
     folder: str
     photos: int
@@ -40,7 +45,7 @@ class Answers:
     answers: list[Guessed]
     counts: dict[str, int]
     failed: int
-    failures: list[Failure]
+    failures: list[Unread]
     error: str | None
 
 
@@ -54,7 +59,7 @@ class Verdict(BaseModel, extra="forbid"):
 @dataclass(frozen=True)
 class Settled:
     examples: int
-    failures: list[Failure]
+    failures: list[Unread]
     undo: str | None
 
 
@@ -100,7 +105,7 @@ async def review_answers(
         ],
         counts=Counter(given),
         failed=len(review.failures),
-        failures=[Failure(printable(review.name(id)), cause) for id, cause in [*review.failures.items()][:_FAILURES]],
+        failures=[Unread(printable(review.name(id)), cause) for id, cause in [*review.failures.items()][:_FAILURES]],
         error=review.error and printable(review.error),
     )
 
@@ -111,16 +116,16 @@ async def settle(site: Here, review: Folder, verdicts: Annotated[list[Verdict], 
 
     def learn() -> Settled:
         entries = {
-            v.id: replace(review.entry(_known(review, v.id)), labelling=labelling_of(v.label, v.absent, v.none))
+            v.id: replace(review.ref(_known(review, v.id)), labelling=labelling_of(v.label, v.absent, v.none))
             for v in verdicts
         }
         lessons = []
         for none in False, True:  # "none" takes a photo's labels off, where the others add to them
-            if ids := [id for id, entry in entries.items() if entry.labelling and entry.labelling.complete is none]:
+            if ids := [id for id, ref in entries.items() if ref.labelling and ref.labelling.complete is none]:
                 learned = site.gallery.learn([entries[id] for id in ids], replace=none)
                 review.note(ids, learned)
                 lessons += learned
-        failures = [Failure(printable(each.image), each.error) for each in lessons if each.error]
+        failures = [Unread(printable(each.image), each.error) for each in lessons if each.error]
         return Settled(len(lessons) - len(failures), failures, undoable(site, lessons))
 
     return await site.work(learn)
@@ -129,7 +134,7 @@ async def settle(site: Here, review: Folder, verdicts: Annotated[list[Verdict], 
 @router.get("/review/{id}/photo", **JPEG)
 async def review_photo(site: Here, review: Folder, id: str, size: Size = 1600) -> Response:
     """A reduced copy of one of the folder's photos."""
-    return await site.work(lambda: picture(review.entry(_known(review, id)).image, size))
+    return await site.work(lambda: picture(review.ref(_known(review, id)).image, size))
 
 
 def _known(review: Review, id: str) -> str:

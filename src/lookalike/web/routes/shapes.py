@@ -1,10 +1,10 @@
-"""The JSON that the API gives, other than the answers of `recognition.answers`."""
+"""The JSON that the API gives, other than the answers of `methods.answers`."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from lookalike.examples import Example
-from lookalike.recognition.answers import Identification, Tagging
+from lookalike.gallery.examples import Example
+from lookalike.methods.answers import Identification, Tagging
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,93 @@
+"""An answer with its evidence: as data, in words and as a picture."""
+
+import io
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from PIL import Image
+from PIL.ExifTags import Base as Tag
+
+from lookalike.errors import LookalikeError, PhotoError
+from lookalike.explain.evidence import Evidence, explained
+from lookalike.explain.page import draw
+from lookalike.files import replacing
+from lookalike.methods.answers import Identification, Tagging
+from lookalike.methods.auto.model import Auto
+from lookalike.methods.model import Model, Query, Verb
+from lookalike.photos.opening import open_image, photo_errors
+from lookalike.photos.photo import Photo
+
+_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
+_SIGNATURE = "lookalike explain"  # in EXIF's Software: what tells an earlier picture from someone's photo
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    answer: Identification | Tagging
+    evidence: tuple[Evidence, ...]  # best first
+    photo: Photo
+    copies: Mapping[int, Photo | None]  # of the examples in the evidence, by id
+
+    def to_dict(self) -> dict[str, Any]:
+        evidence = [each.to_dict() for each in self.evidence]
+        return {**self.answer.to_dict(), "size": list(self.photo.size), "evidence": evidence}
+
+    def lines(self) -> list[str]:
+        answer, details = self.answer.summary()
+        lines = [f"{self.answer.image}: {answer}" + (f" ({details})" if details else "")]
+        for each in self.evidence:
+            found = (
+                f"{len(each.matches)} verified matches with" if len(each.matches) else "no verified match; most like"
+            )
+            lines.append(f"  {each.label}, score {each.score:.2f}: {found} {each.example.name}")
+        return lines
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines())
+
+    def picture(self) -> Image.Image:
+        return draw(self.answer, self.photo, [(each, self.copies[each.example.id]) for each in self.evidence])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the picture as PNG, JPEG or WebP. It replaces an earlier such picture, and no other file."""
+        path = Path(path).expanduser()
+        if (format := _FORMATS.get(path.suffix.lower())) is None:
+            raise LookalikeError(f"cannot draw in {path}: the name must end in .png, .jpg or .webp")
+        if not path.parent.is_dir():
+            raise LookalikeError(f"cannot write {path}: there is no folder {path.parent}")
+        with suppress(OSError, ValueError):  # pixels have a name too, which is no path
+            if path.samefile(self.answer.image):
+                raise LookalikeError(f"{path} is the photo itself: draw the evidence in another file")
+        if not _replaceable(path):
+            raise LookalikeError(f"{path} exists, and lookalike did not draw it: choose another name")
+        exif = Image.Exif()
+        exif[Tag.Software] = _SIGNATURE
+        with replacing(path) as scratch:
+            self.picture().save(scratch, format, exif=exif, quality=90, subsampling=0)
+
+    def _repr_png_(self) -> bytes:
+        file = io.BytesIO()
+        self.picture().save(file, "PNG", compress_level=1)
+        return file.getvalue()
+
+
+def explain(model: Model, query: Query, verb: Verb, label: str | None = None) -> Explanation:
+    """`model` is the default method's, and `query` has pixels."""
+    answer, evidence = explained(cast(Auto, model), query, verb, label)
+    examples, shown = model.examples, {each.example.id for each in evidence}
+    copies = {each.id: examples.photo(number) for number, each in enumerate(examples.records) if each.id in shown}
+    return Explanation(answer, evidence, cast(Photo, query.photo), copies)
+
+
+def _replaceable(path: Path) -> bool:
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return True
+    try:
+        with photo_errors(), open_image(path) as image:
+            return bool(image.getexif().get(Tag.Software) == _SIGNATURE)
+    except PhotoError:
+        return False

@@ -1,0 +1,96 @@
+"""A pretrained network as an extractor."""
+
+import os
+import threading
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from lookalike.arrays import Arrays, Floats, Pixels
+from lookalike.features.extractor import USUAL_SIZE, Extractor
+from lookalike.features.networks import weights
+from lookalike.features.networks.weights import Checkpoint
+
+Role = Literal["visual", "semantic"]
+_networks: dict[str, "Network"] = {}
+_loading = threading.Lock()
+
+
+class Network:
+    """One thread and one photo a call: activations are quantised per call, so a batch would tie its photos together."""
+
+    def __init__(self, parts: Arrays) -> None:
+        self.parts = parts
+        self._session: Any = None
+        self._starting = threading.Lock()
+
+    def run(self, **inputs: Floats) -> list[Floats]:
+        with self._starting:  # not before now, as an easy photo never reaches the slower network
+            self._session = self._session or _session(self.parts["graph"].tobytes())
+        return [output[0] for output in self._session.run(None, inputs)]
+
+
+def _session(graph: bytes) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or the import writes a device id and looks up a host
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+@dataclass(frozen=True)
+class Backbone(Extractor):
+    """Among its `outputs` is an `embedding` of length 1. Its descriptors, if it has any, are patches.
+
+    A visual backbone learned from photos alone, and knows how things look. A semantic one learned from their captions
+    too, and knows what they are.
+    """
+
+    role: ClassVar[Role]
+    checkpoint: ClassVar[Checkpoint]
+    patch: ClassVar[int]  # a patch's side, in pixels
+
+    sha256: str = ""  # of the weights; a subclass gives its makers' as the default
+
+    @classmethod
+    def new(cls, max_size: int | None = None, folder: Path | None = None) -> Self:
+        file = cls.checkpoint.file_in(folder)
+        return cls(max_size or USUAL_SIZE, cls.checkpoint.digest(file) if file else cls.sha256)
+
+    @classmethod
+    def is_in(cls, folder: Path | None) -> bool:
+        return weights.named_folder(folder) is None or cls.checkpoint.file_in(folder) is not None
+
+    @abstractmethod
+    def convert(self, tensors: Mapping[str, Floats]) -> Arrays:
+        """The bytes of the ONNX `graph`, and any other arrays that `describe` needs."""
+
+    def prepare(self, folder: Path | None = None) -> None:
+        with _loading:
+            if self.sha256 not in _networks:
+                _networks[self.sha256] = Network(weights.converted(self.checkpoint, self.sha256, folder, self.convert))
+
+    def assets(self) -> Arrays:
+        return self.network.parts
+
+    def install(self, assets: Arrays) -> None:
+        with _loading:
+            _networks.setdefault(self.sha256, Network(assets))
+
+    @property
+    def network(self) -> Network:
+        self.prepare()
+        return _networks[self.sha256]
+
+    def patches(self, pixels: Pixels) -> Floats:
+        """(1, n, 3 × patch²): the raw values of each patch, row by row."""
+        height, width, side = *pixels.shape[:2], self.patch
+        cut = pixels.reshape(height // side, side, width // side, side, 3).swapaxes(1, 2)
+        return cut.reshape(1, -1, 3 * side * side).astype(np.float32)

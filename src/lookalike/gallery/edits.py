@@ -1,0 +1,206 @@
+"""The changes that users make: learning, forgetting and renaming, and undoing the first two."""
+
+import copy
+import time
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from lookalike import workers
+from lookalike.errors import LookalikeError, PhotoError
+from lookalike.features.extractor import Extractor, working_size
+from lookalike.gallery.examples import Described, Example, Examples, stored_name
+from lookalike.gallery.store import Change, Store
+from lookalike.photos.labels import Labelling
+from lookalike.photos.photo import Box, PhotoRef
+from lookalike.photos.reading import read_photo
+
+_COMMIT_SECONDS, _COMMIT_PHOTOS = 1.0, 200
+
+
+@dataclass(frozen=True)
+class Describing:
+    """The job that turns one labelled photo into an example, or into the reason why it cannot be one."""
+
+    extractors: tuple[Extractor, ...]
+    known: Container[tuple[str, Box]] = frozenset()  # examples that need no describing: they come back bare
+    bare: bool = False  # all do
+
+    def __call__(self, ref: PhotoRef) -> Described | PhotoError:
+        try:
+            photo = read_photo(ref.image, working_size(self.extractors), ref.box)
+            example = Example.of(ref, photo, self.extractors)
+        except PhotoError as error:
+            return PhotoError(str(error))  # without its traceback, which holds the pixels
+        if self.bare or (example.digest, example.box) in self.known:
+            return Described(example, {}, b"")
+        return Described.of(example, photo, {each.name: each.extract(photo.pixels) for each in self.extractors})
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What `learn` did with one photo. Outside a dry run, it is on disk by the time this is handed over."""
+
+    image: str
+    outcome: Literal["added", "relabelled", "unchanged", "failed"]
+    example: Example | None = None  # as it is now
+    before: Labelling | None = None  # of an example that was there already
+    featureless: bool = False
+    error: str | None = None
+
+
+class Learning:
+    """Described photos into a gallery, a few at a time, with an account of each."""
+
+    def __init__(self, store: Store, extractors: tuple[Extractor, ...], replace: bool, dry_run: bool) -> None:
+        self.store, self.extractors, self.replace, self.dry_run = store, extractors, replace, dry_run
+        self.exists = store.header() is not None
+        self.stored = {(each.digest, each.box): each for each in store.snapshot().records} if self.exists else {}
+        self.seen: dict[tuple[str, Box], Example] = {}
+        self.job = Describing(extractors, frozenset(self.stored), bare=dry_run)
+
+    def lessons(self, refs: Sequence[PhotoRef], results: Iterable[Described | PhotoError]) -> Iterator[Lesson]:
+        """`results` are those of `job` for these photos."""
+        for batch in _batches(zip(refs, results, strict=True)):
+            if self.dry_run or all(isinstance(result, PhotoError) for _, result in batch):
+                yield from (self._learn(None, *pair) for pair in batch)
+                continue
+            if not self.exists:  # not before now, so that a run that learns nothing leaves nothing
+                self.store.create(self.extractors)
+                self.exists = True
+            with self.store.change() as change:
+                change.require(self.extractors)  # another process may have made the gallery, or made it anew
+                lessons = [self._learn(change, *pair) for pair in batch]
+            yield from lessons
+
+    def _learn(self, change: Change | None, ref: PhotoRef, result: Described | PhotoError) -> Lesson:
+        if isinstance(result, PhotoError):
+            return Lesson(ref.name, "failed", error=str(result))
+        new = replace(result.example, name=stored_name(ref))  # a cluster's worker may have seen no path
+        key = new.digest, new.box
+        old = change.find(*key) if change else self.seen.get(key) or self.stored.get(key)
+        if old is None:
+            if change and not result.features:  # another process forgot it while this one ran
+                return self._learn(change, ref, Describing(self.extractors)(ref))
+            self.seen[key] = change.add(replace(result, example=new)) if change else new
+            featureless = any(
+                each.descriptors.shape[0] == 0 < each.descriptors.shape[1] for each in result.features.values()
+            )
+            return Lesson(ref.name, "added", self.seen[key], featureless=featureless)
+        labelling = new.labelling if self.replace and key not in self.seen else old.labelling.merged(new.labelling)
+        self.seen[key] = replace(old, labelling=labelling)
+        if labelling == old.labelling:
+            return Lesson(ref.name, "unchanged", old, old.labelling)
+        if change:
+            change.relabel(old, labelling)
+        return Lesson(ref.name, "relabelled", self.seen[key], old.labelling)
+
+
+def _batches(
+    results: Iterable[tuple[PhotoRef, Described | PhotoError]],
+) -> Iterator[list[tuple[PhotoRef, Described | PhotoError]]]:
+    batch, started = [], time.monotonic()
+    for result in results:
+        batch.append(result)
+        if len(batch) >= _COMMIT_PHOTOS or time.monotonic() - started > _COMMIT_SECONDS:
+            yield batch
+            batch, started = [], time.monotonic()
+    if batch:
+        yield batch
+
+
+def unlearn(store: Store, lessons: Sequence[Lesson]) -> None:
+    with store.change() as change:
+        for lesson in reversed(lessons):
+            left = lesson.example if lesson.outcome in ("added", "relabelled") else None
+            if left is None or (example := change.find(left.digest, left.box)) is None:
+                continue
+            if example.labelling != left.labelling:
+                raise LookalikeError(f"the labels of {lesson.image} have changed since, so nothing was undone")
+            if lesson.before is None:
+                change.remove(example)
+            else:
+                change.relabel(example, lesson.before)
+
+
+@dataclass(frozen=True, eq=False)
+class Forgetting:
+    """What `forget` takes out."""
+
+    removed: tuple[Example, ...]
+    unlabelled: tuple[Example, ...]  # as they were; these stay, under their other labels
+    label: str | None
+    kept: tuple[Described, ...] = ()  # the removed examples in full, where `restore` is to be possible
+
+
+def examples_of_photos(examples: Examples, refs: Sequence[PhotoRef]) -> set[int]:
+    """The ids of the examples that have these photos' pixels or, as the files may be gone, came from these paths."""
+    paths = {Path(stored_name(ref)) for ref in refs if isinstance(ref.image, str | Path)}
+    gone = {path for path in paths if not path.exists()}
+    results = zip(refs, workers.ordered_map(Describing(examples.extractors, bare=True), refs), strict=True)
+    shown = {
+        (found.example.digest, ref.box and found.example.box) for ref, found in results if isinstance(found, Described)
+    }
+    whole = {Path(stored_name(ref)) for ref in refs if ref.box is None} & paths
+    return {
+        each.id
+        for each in examples.records
+        if {(each.digest, None), (each.digest, each.box)} & shown
+        or Path(each.name) in whole
+        or (gone and not gone.isdisjoint(Path(each.name).parents))
+    }
+
+
+def plan_forgetting(examples: Examples, ids: Collection[int] | None, label: str | None, restorable: bool) -> Forgetting:
+    """Forget these examples; or this label of these examples; or, with no ids, this label of all."""
+    chosen = [
+        (number, each)
+        for number, each in enumerate(examples.records)
+        if (ids is None or each.id in ids) and (label is None or label in each.labelling.present)
+    ]
+    staying = {each.id for _, each in chosen if label is not None and len(each.labelling.present) > 1}
+    going = [number for number, each in chosen if each.id not in staying]
+    return Forgetting(
+        tuple(examples.records[number] for number in going),
+        tuple(each for _, each in chosen if each.id in staying),
+        label,
+        tuple(copy.deepcopy(examples.described(number)) for number in going if restorable),  # the rows will be erased
+    )
+
+
+def forget(store: Store, forgetting: Forgetting) -> None:
+    """Apply a plan to the gallery as it is now, so that a label added since is not lost with it."""
+    with store.change() as change:
+        for planned in forgetting.removed + forgetting.unlabelled:
+            if (example := change.find(planned.digest, planned.box)) is None:
+                continue
+            others = example.labelling.present - {forgetting.label}
+            if forgetting.label is not None and others:
+                change.relabel(example, replace(example.labelling, present=others))
+            else:
+                change.remove(example)
+
+
+def restore(store: Store, forgetting: Forgetting) -> None:
+    with store.change() as change:
+        gone = [each for each in forgetting.kept if not change.find(each.example.digest, each.example.box)]
+        for described in gone:
+            change.add(described)
+        for before in forgetting.removed + forgetting.unlabelled:  # one that was learned again meanwhile keeps both
+            if example := change.find(before.digest, before.box):
+                change.relabel(example, example.labelling.merged(before.labelling))
+
+
+def rename(store: Store, old: str, new: str) -> int:
+    """Return how many examples had the label. Renaming to a label that exists merges the two."""
+
+    def renamed(labels: Iterable[str]) -> frozenset[str]:
+        return frozenset(new if label == old else label for label in labels)
+
+    with store.change() as change:
+        touched = [each for each in change.examples() if old in each.labelling.present | each.labelling.absent]
+        for each in touched:
+            present = renamed(each.labelling.present)
+            change.relabel(each, Labelling(present, renamed(each.labelling.absent) - present, each.labelling.complete))
+    return sum(old in each.labelling.present for each in touched)

@@ -1,0 +1,166 @@
+"""An immutable set of described examples, in memory or mapped from disk."""
+
+import hashlib
+import uuid
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lookalike.errors import LookalikeError
+from lookalike.features.extractor import Extractor, Features, Outputs, working_size
+from lookalike.gallery.derived import Derived
+from lookalike.photos.labels import Labelling
+from lookalike.photos.photo import Box, Photo, PhotoRef
+from lookalike.photos.reading import encode_jpeg, read_photo
+from lookalike.search.exact import Segments
+
+
+def pixel_digest(photo: Photo) -> str:
+    """The same for a photo that was renamed, or whose keywords were edited."""
+    return hashlib.sha256(repr(photo.size).encode() + photo.pixels.tobytes()).hexdigest()[:32]
+
+
+def whole_digest(ref: PhotoRef, photo: Photo, extractors: Sequence[Extractor]) -> str:
+    """That of the whole photo, where `photo` is what was read of `ref`."""
+    return pixel_digest(photo if ref.box is None else read_photo(ref.image, working_size(extractors)))
+
+
+def stored_name(ref: PhotoRef) -> str:
+    return (ref.name if ref.path is None else str(ref.path.resolve())).encode(errors="replace").decode()
+
+
+@dataclass(frozen=True)
+class Example:
+    name: str  # the photo's absolute path when it was learned, or the name that its pixels came with
+    labelling: Labelling
+    digest: str  # of the whole photo's pixels; with `box`, the example's identity
+    size: tuple[int, int]  # of the upright original
+    box: Box  # the region that counts
+    frame: tuple[int, int]  # of the reduced copy of that region, in which the keypoints lie
+    id: int = 0  # given by the gallery, and never used again
+
+    @classmethod
+    def of(cls, ref: PhotoRef, photo: Photo, extractors: Sequence[Extractor]) -> "Example":
+        digest, frame = whole_digest(ref, photo, extractors), (photo.pixels.shape[1], photo.pixels.shape[0])
+        return cls(stored_name(ref), ref.labelling or Labelling(), digest, photo.size, photo.box, frame)
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted(self.labelling.present)
+
+
+@dataclass(frozen=True, eq=False)
+class Described:
+    """One example with everything that is kept of it."""
+
+    example: Example
+    features: Mapping[str, Features]  # by extractor name
+    copy: bytes  # a reduced JPEG of the region, without metadata; empty where only descriptors were given
+
+    @classmethod
+    def of(cls, example: Example, photo: Photo, features: Mapping[str, Features]) -> "Described":
+        return cls(example, features, encode_jpeg(photo.pixels, quality=85))
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureSet:
+    """One kind of feature for all examples. Example i is segment i."""
+
+    extractor: Extractor
+    descriptors: Segments
+    keypoints: NDArray[np.float32]  # (rows, 4), row for row with `descriptors.rows`
+    packed: NDArray[np.float16]  # a row of the extractor's outputs for each example
+
+    @classmethod
+    def of(cls, extractor: Extractor, features: Sequence[Features]) -> "FeatureSet":
+        edges = np.cumsum([0, *(len(each.descriptors) for each in features)], dtype=np.int64)
+        return cls(
+            extractor,
+            Segments(np.concatenate([each.descriptors for each in features]), edges[:-1], edges[1:]),
+            np.concatenate([each.keypoints for each in features]),
+            np.stack([extractor.pack(each.outputs) for each in features]),
+        )
+
+    @cached_property
+    def outputs(self) -> Outputs:
+        """Each is (examples, its length)."""
+        return self.extractor.unpack(self.packed)
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    records: tuple[Example, ...]
+    kinds: Mapping[str, FeatureSet]  # in the gallery's order
+    copies: Segments  # of single bytes
+    revision: str = field(default_factory=lambda: uuid.uuid4().hex)  # differs whenever anything above does
+    derived: Derived = field(default_factory=Derived)
+
+    @classmethod
+    def of(cls, extractors: Sequence[Extractor], described: Sequence[Described]) -> "Examples":
+        """Gather one or more examples in memory."""
+        return cls(
+            tuple(replace(each.example, id=number) for number, each in enumerate(described, 1)),
+            {e.name: FeatureSet.of(e, [each.features[e.name] for each in described]) for e in extractors},
+            Segments.of([np.frombuffer(each.copy, np.uint8)[:, None] for each in described]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @property
+    def extractors(self) -> tuple[Extractor, ...]:
+        return tuple(kind.extractor for kind in self.kinds.values())
+
+    @property
+    def local_kinds(self) -> dict[str, FeatureSet]:
+        """The kinds that have keypoints or patches."""
+        return {name: kind for name, kind in self.kinds.items() if kind.descriptors.rows.shape[1]}
+
+    @cached_property
+    def members(self) -> dict[str, NDArray[np.intp]]:
+        """The numbers of each label's examples. Labels are sorted, and that is their order everywhere."""
+        members = defaultdict(list)
+        for number, record in enumerate(self.records):
+            for label in record.labelling.present:
+                members[label].append(number)
+        return {label: np.array(members[label], np.intp) for label in sorted(members)}
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.members)
+
+    def kind(self, name: str) -> FeatureSet:
+        if name not in self.kinds:
+            raise LookalikeError(f"the gallery holds {', '.join(self.kinds)}, not {name}: learn a new one with it")
+        return self.kinds[name]
+
+    def features(self, number: int, name: str) -> Features:
+        kind = self.kinds[name]
+        rows = slice(kind.descriptors.starts[number], kind.descriptors.stops[number])
+        outputs = {name: output[number] for name, output in kind.outputs.items()}
+        return Features(kind.descriptors.rows[rows], kind.keypoints[rows], self.records[number].frame, outputs)
+
+    def described(self, number: int) -> Described:
+        """One example, as views that last as long as this set does."""
+        features = {name: self.features(number, name) for name in self.kinds}
+        return Described(self.records[number], features, self.copies[number].tobytes())
+
+    def photo(self, number: int) -> Photo | None:
+        """The reduced copy. None where only descriptors were given, or the example has just been erased."""
+        copy, record = self.copies[number], self.records[number]
+        pixels = cv2.imdecode(copy, cv2.IMREAD_COLOR_RGB) if copy[:2].tobytes() == b"\xff\xd8" else None
+        return None if pixels is None else Photo(np.asarray(pixels), record.size, record.box)
+
+    def select(self, which: ArrayLike) -> "Examples":
+        """The examples with these numbers, sharing their descriptors."""
+        numbers = np.asarray(which, np.intp)
+        kinds = {
+            name: replace(kind, descriptors=kind.descriptors.select(numbers), packed=kind.packed[numbers])
+            for name, kind in self.kinds.items()
+        }
+        return Examples(tuple(self.records[i] for i in numbers), kinds, self.copies.select(numbers))

@@ -1,0 +1,184 @@
+"""What each photo of a source is an example of: by its folder, its name, its keywords, a table or an option."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Set
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from lookalike.errors import LookalikeError, PhotoError
+from lookalike.keywords import KeywordChoice, read_keywords
+from lookalike.photos import corrections
+from lookalike.photos.filenames import FilenameLabels
+from lookalike.photos.labels import Labelling, clean_label, split_labels
+from lookalike.photos.opening import cause_of
+from lookalike.photos.photo import Box, PhotoRef, Unreadable
+from lookalike.photos.sources import Source, SourceItem, find, naming
+from lookalike.photos.tables import Row
+
+UNTOUCHED = "rows that were neither corrected nor confirmed"
+NO_KEYWORD = "photos with no keywords"
+UNUSABLE_KEYWORD = "keywords that cannot be labels"
+
+
+def find_examples(
+    source: Source,
+    *,
+    label: str | Collection[str] | None = None,
+    label_from: Literal["folder", "filename"] | None = None,
+    keywords: KeywordChoice | None = None,
+    box: Box | None = None,
+    passed_over: Counter[str] | None = None,
+) -> list[PhotoRef]:
+    """Every entry has a `labelling`. A photo that cannot be given one is refused before any is returned.
+
+    By default, labels come from a table's `labels` or from the first subfolder. `label=[]` says that the photos show
+    none of the labels. A `PhotoRef` keeps the labelling and the box that it has, and a row keeps its box.
+    """
+    if sum(way is not None for way in (label, label_from, keywords)) > 1:
+        raise LookalikeError("give labels one way: --label, --label-from or --from-keywords")
+    if label_from not in (None, "folder", "filename"):
+        raise LookalikeError(f"labels come from 'folder' or 'filename', not {label_from!r}")
+    passed_over = Counter() if passed_over is None else passed_over
+    photos = list(find(source, passed_over, box))
+    _refuse_one_label_each(label, len(photos))
+    labeller = _Labeller(photos, label, label_from, keywords, passed_over)
+
+    examples: list[PhotoRef] = []
+    loose = []
+    rows: dict[object, int] = {}
+    for found in photos:
+        ref = found.ref
+        try:
+            with naming(found.row.place if found.row else ref.name):
+                labelling = labeller.labelling(found)
+        except _Loose:
+            loose.append(ref.name)
+            continue
+        except _Failed as failure:
+            examples.append(replace(ref, image=failure.photo, labelling=Labelling()))
+            continue
+        if labelling is None:
+            continue
+        if found.row and not corrections.is_answer(found.row):  # a table may give a photo one row for each label
+            index = rows.setdefault((found.row.table, found.ref.path, ref.box), len(examples))
+            if index < len(examples) and (earlier := examples[index].labelling):
+                both = replace(earlier, present=earlier.present | labelling.present)
+                examples[index] = replace(examples[index], labelling=both)
+                continue
+        examples.append(replace(ref, labelling=labelling))
+    if loose:
+        subject = f"{loose[0]} and {len(loose) - 1} more have" if len(loose) > 1 else f"{loose[0]} has"
+        raise LookalikeError(
+            f"{subject} no label: give --label NAME, --label-from filename or --from-keywords, "
+            "put each label's photos in a subfolder, or list them in a CSV with the columns image and labels"
+        )
+    return examples
+
+
+def _refuse_one_label_each(label: str | Collection[str] | None, photos: int) -> None:
+    """`learn(X, label=y)` is a habit from scikit-learn, and would give every photo every label."""
+    if label is None or isinstance(label, str | Set) or photos < 2:
+        return
+    if len(label) == photos or len(set(label)) < len(label):
+        raise LookalikeError(
+            "label is given to every photo: for one label a photo, learn zip(photos, labels), "
+            "and for all of these labels on every photo, give them as a set"
+        )
+
+
+class _Loose(Exception):
+    """Nothing says what the photo shows."""
+
+
+class _Failed(Exception):
+    """The photo has no label because it cannot be read, which must not stop the others."""
+
+    def __init__(self, photo: Unreadable) -> None:
+        self.photo = photo
+
+
+class _Labeller:
+    def __init__(
+        self,
+        photos: list[SourceItem],
+        label: str | Collection[str] | None,
+        label_from: str | None,
+        keywords: KeywordChoice | None,
+        passed_over: Counter[str],
+    ) -> None:
+        labels = [label] if isinstance(label, str) else label
+        self._given = None if labels is None else frozenset(map(clean_label, labels))
+        self._label_from = label_from
+        self._keywords = keywords
+        self._passed_over = passed_over
+        self._names = FilenameLabels(found.ref.path for found in photos if found.ref.path and label_from == "filename")
+        self._nested = {found.root for found in photos if _subfolder(found)}
+        rows = [found.row for found in photos if found.row and corrections.is_answer(found.row)]
+        self._answered = frozenset().union(*map(corrections.answered, rows))
+
+    def labelling(self, found: SourceItem) -> Labelling | None:
+        """None for a photo that is passed over."""
+        path = found.ref.path
+        if found.ref.labelling is not None:
+            if self._given is not None or self._keywords is not None or self._label_from is not None:
+                raise LookalikeError("it comes with its own labels: leave out label, label_from and from_keywords")
+            return found.ref.labelling
+        if isinstance(found.ref.image, Unreadable):
+            raise _Failed(found.ref.image)
+        if found.row and "labels" in found.row.cells:
+            return self._from_row(found.row)
+        if self._given is not None:
+            return Labelling(self._given, complete=not self._given)
+        if path is None:
+            raise _Loose
+        try:
+            path.stat()
+        except (OSError, ValueError) as error:
+            raise _Failed(Unreadable(path, cause_of(error) if isinstance(error, OSError) else str(error))) from None
+        if self._keywords is not None:
+            return self._from_keywords(path, self._keywords)
+        if self._label_from == "filename":
+            name = self._names.label(path)
+        elif subfolder := _subfolder(found):
+            name = subfolder
+        elif self._label_from == "folder" and found.root not in self._nested:
+            name = Path(os.path.abspath(path)).parent.name  # noqa: PTH100 (a link's name is the label, not its target's)
+        else:
+            raise _Loose
+        return Labelling(frozenset([clean_label(name)]))
+
+    def _from_row(self, row: Row) -> Labelling | None:
+        if self._given is not None or self._keywords is not None or self._label_from == "filename":
+            raise LookalikeError("the table has its own labels: leave out --label, --label-from and --from-keywords")
+        if corrections.is_answer(row):
+            labelling = corrections.correction(row, self._answered)
+            if labelling is None:
+                self._passed_over[UNTOUCHED] += 1
+            return labelling
+        if {"confirmed", "confidence"} <= row.cells.keys():
+            raise LookalikeError("without the columns file and answered, corrected answers cannot be told from others")
+        return Labelling(split_labels(row.cells["labels"]), complete=True)
+
+    def _from_keywords(self, path: Path, choice: KeywordChoice) -> Labelling | None:
+        try:
+            keywords = read_keywords(path)
+        except PhotoError as error:
+            raise _Failed(Unreadable(path, str(error))) from None
+        if not keywords:
+            self._passed_over[NO_KEYWORD] += 1
+            return None
+        chosen = choice.choose(keywords)
+        labels = set()
+        for keyword in chosen:
+            try:
+                labels.add(clean_label(keyword))
+            except LookalikeError:
+                self._passed_over[UNUSABLE_KEYWORD] += 1
+        return Labelling(frozenset(labels)) if labels or choice.patterns else None
+
+
+def _subfolder(found: SourceItem) -> str | None:
+    inside = found.ref.path.relative_to(found.root).parts if found.root and found.ref.path else ()
+    return inside[0] if len(inside) > 1 else None

@@ -1,0 +1,110 @@
+"""What is said about one photo. `to_dict` gives the object that the command and the server print."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from lookalike.errors import missing_extra
+from lookalike.photos.photo import Box
+from lookalike.text import html_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class _About:
+    """The `PhotoRef` that was asked about, without its pixels."""
+
+    image: str
+    box: Box | None = field(default=None, kw_only=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"image": self.image} | ({} if self.box is None else {"box": list(self.box)})
+
+
+@dataclass(frozen=True)
+class Candidate:
+    label: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Identification(_About):
+    label: str | None  # None is unknown
+    confidence: float  # in the first candidate
+    candidates: tuple[Candidate, ...]  # best first
+
+    def to_dict(self) -> dict[str, Any]:
+        candidates = [asdict(each) for each in self.candidates]
+        return super().to_dict() | {"label": self.label, "confidence": self.confidence, "candidates": candidates}
+
+    def summary(self) -> tuple[str, str]:
+        """The answer and its details, in words."""
+        if self.label is None:
+            return "unknown", "".join(f"nearest: {c.label} {self.confidence:.2f}" for c in self.candidates[:1])
+        return self.label, f"{self.confidence:.2f}"
+
+
+@dataclass(frozen=True)
+class Tagging(_About):
+    tags: tuple[str, ...]  # best first
+    scores: Mapping[str, float]  # of every label
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"tags": list(self.tags), "scores": dict(self.scores)}
+
+    def summary(self) -> tuple[str, str]:
+        return "; ".join(self.tags) or "no tags", "; ".join(f"{self.scores[tag]:.2f}" for tag in self.tags)
+
+
+@dataclass(frozen=True)
+class Failure(_About):
+    """A photo that could not be read."""
+
+    error: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"error": self.error}
+
+    def summary(self) -> tuple[str, str]:
+        return "error", self.error
+
+
+Answer = Identification | Tagging | Failure
+A = TypeVar("A", bound=Answer)
+
+
+class Answers(list[A], Generic[A]):
+    """One answer per photo, in the order given. A notebook shows it as a table."""
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row for each photo: `image`, `box`, the answer's columns, and `error`.
+
+        Those of `identify` are `label`, `confidence` and `nearest`, the first candidate. Those of `tag` are `labels`,
+        and `score_NAME` for each label.
+        """
+        rows = [{"image": each.image, "box": each.box, **_cells(each)} for each in self]
+        frame = data_frame(rows)
+        return frame.reindex(
+            columns=[*dict.fromkeys(["image", "box", *frame.columns.difference(["error"], sort=False)]), "error"]
+        )
+
+    def _repr_html_(self) -> str:
+        return html_table(("photo", "answer", "confidence"), [(answer.image, *answer.summary()) for answer in self])
+
+
+def _cells(answer: Answer) -> dict[str, Any]:
+    if isinstance(answer, Identification):
+        return {"label": answer.label, "confidence": answer.confidence, "nearest": answer.candidates[0].label}
+    if isinstance(answer, Tagging):
+        return {"labels": list(answer.tags), **{f"score_{label}": score for label, score in answer.scores.items()}}
+    return {"error": answer.error}
+
+
+def data_frame(rows: list[dict[str, Any]]) -> "pd.DataFrame":
+    try:
+        import pandas as pd
+    except ImportError:
+        raise missing_extra("to_pandas", "pandas") from None
+    return pd.DataFrame(rows)

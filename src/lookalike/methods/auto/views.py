@@ -1,0 +1,85 @@
+"""Other views of a photo: turned by quarters, or one part of it. Where to look is read off the first look's matches."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from lookalike.arrays import Floats, Pixels
+
+Region = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the width and height
+WHOLE: Region = (0, 0, 1, 1)
+_CLUTTER = 20
+_FEWEST_CELLS, _MARGIN, _LARGEST = 3, 0.3, 0.55  # a part's shortest side, its margin, and its share of the photo
+
+
+@dataclass(frozen=True)
+class View:
+    turns: int = 0  # quarters, anticlockwise
+    region: Region = WHOLE
+
+    @property
+    def name(self) -> str:
+        return "" if self == View() else f"{self.turns} " + " ".join(f"{edge:.4f}" for edge in self.region)
+
+    def render(self, pixels: Pixels) -> Pixels:
+        left, top, right, bottom = self._edges(pixels)
+        return np.ascontiguousarray(np.rot90(pixels[top:bottom, left:right], self.turns))
+
+    def to_photo(self, points: NDArray[np.floating], pixels: Pixels) -> NDArray[np.float64]:
+        """From (n, 2) points in the view's pixels to the photo's."""
+        left, top, right, bottom = self._edges(pixels)
+        x, y, sides = points[:, 0], points[:, 1], (right - left, bottom - top)
+        for turn in reversed(range(self.turns)):
+            x, y = sides[turn % 2] - y, x
+        return np.column_stack([x + left, y + top]).astype(np.float64)
+
+    def _edges(self, pixels: Pixels) -> list[int]:
+        scaled = np.array(self.region) * (2 * pixels.shape[1::-1])
+        return [*map(int, np.floor(scaled[:2])), *map(int, np.ceil(scaled[2:]))]
+
+
+def area(region: Region) -> float:
+    return max(0, region[2] - region[0]) * max(0, region[3] - region[1])
+
+
+def bounds(points: Floats) -> Region:
+    (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
+    return left, top, right, bottom
+
+
+def overlap(a: Region, b: Region) -> float:
+    """Intersection over union."""
+    shared = area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
+    return shared / (area(a) + area(b) - shared)
+
+
+def rotation(own: Floats, theirs: Floats, weights: Floats) -> complex:
+    """The weighted correlation of matched (n, 2) points, whose angle is how far the photo is turned clockwise."""
+    a, b = (each @ np.array([1, 1j]) for each in (own, theirs))
+    shares = (weights + 1e-9) / (weights + 1e-9).sum()
+    a, b = a - shares @ a, b - shares @ b
+    return complex(shares @ (a * b.conj()) / np.sqrt((shares @ np.abs(a) ** 2) * (shares @ np.abs(b) ** 2) + 1e-9))
+
+
+def resemblance(patches: Floats, targets: Floats) -> Floats:
+    """(targets, patches): how like each target each unit patch is, beyond what the rest of the photo explains.
+
+    It is the matched filter of signal detection, with the photo's own patches as the clutter. Plain likeness lights up
+    every sky and lawn that an example also has.
+    """
+    scatter = patches @ patches.T + _CLUTTER * np.eye(len(patches))
+    return np.asarray(np.linalg.solve(scatter, patches @ targets.T).T, np.float32)
+
+
+def brightest_part(cells: Floats) -> tuple[float, Region]:
+    """By how much the best rectangle of a (rows, columns) map stands above the mean, and that rectangle."""
+    sums = cv2.integral(cells - cells.mean())
+    (top, bottom), (left, right) = (np.triu_indices(side, _FEWEST_CELLS) for side in sums.shape)
+    bands, heights, widths = sums[bottom] - sums[top], (bottom - top)[:, None], right - left
+    allowed = (heights <= 3 * widths) & (widths <= 3 * heights) & (heights * widths <= _LARGEST * cells.size)
+    scores = np.where(allowed, (bands[:, right] - bands[:, left]) / np.sqrt(heights * widths), -np.inf)
+    down, across = np.unravel_index(scores.argmax(), scores.shape)
+    edges = np.array([left[across], top[down], right[across], bottom[down]]) + _MARGIN * np.array([-1, -1, 1, 1])
+    return float(scores.max()), tuple(np.clip(edges / (2 * cells.shape[::-1]), 0, 1).round(4).tolist())
