@@ -44,6 +44,30 @@ def test_a_later_run_retracts_a_label_that_the_gallery_no_longer_has(gallery, li
     assert (tally.added, tally.removed, tally.keywords_changed) == ({"gate": 2}, {"arch": 2}, 2)
 
 
+def test_identify_and_tag_and_regions_leave_each_others_keywords(gallery, tmp_path):
+    both = save(np.hstack([scene(0), scene(1)]), tmp_path / "both.jpg")
+    assert write(gallery, both, verb="tag").added == {"arch": 1, "bridge": 1}
+    assert write(gallery, both).removed == {}
+    undo_keywords(both)
+    assert write(gallery, both, box=(0, 0, 320, 240)).added == {"arch": 1}
+    assert write(gallery, both, min_confidence=1).removed == {}
+    assert write(gallery, both, min_confidence=1, box=(0, 0, 320, 240)).removed == {"arch": 1}
+
+
+def test_a_raw_file_and_its_twin_are_described_once_and_both_get_the_keywords(gallery, library, extractions):
+    (raw := library / "arch/2.NEF").write_bytes(b"never decoded")
+    before = files(library)
+    tally = write(gallery, library / "arch")
+    assert (tally.done, tally.failed, tally.added, len(extractions)) == (2, 0, {"arch": 2}, 2)
+    for name in "2.xmp", "2.NEF.xmp", "2.jpg.xmp":
+        assert b">arch<" in raw.with_name(name).read_bytes()
+    written = files(library)
+    write(gallery, library / "arch")
+    assert files(library) == written
+    undo_keywords(library)
+    assert files(library) == before
+
+
 def test_a_photo_that_cannot_be_read_keeps_its_keywords(gallery, library):
     write(gallery, library / "arch")
     (library / "arch/2.jpg").write_bytes(b"")

@@ -1,6 +1,6 @@
 import os
 import shutil
-from contextlib import closing
+from contextlib import closing, nullcontext
 from itertools import count, islice
 
 import killing
@@ -92,6 +92,26 @@ def test_an_edited_output_is_replaced_only_on_request(gallery, photos, tmp_path,
     assert resumed(gallery, photos / "arch", output=output, overwrite=True) == [True, finished]
 
 
+@pytest.mark.parametrize(
+    "note",
+    [
+        lambda text: text,
+        lambda text: text + b",,,,ask Anna\r\n",
+        lambda text: text.replace(b",,,file:", b",,ask Anna,file:", 1),
+        lambda text: text.replace(b",box", b",box,notes").replace(b"was:arch,", b"was:arch,,ask Anna"),
+        lambda text: text.replace(b",arch,", b",door,"),
+    ],
+)
+def test_a_table_is_written_again_once_all_that_was_typed_in_it_is_learned(gallery, photos, tmp_path, note):
+    gallery.tag(photos / "arch", output=(output := tmp_path / "tags.csv"), **VOTE)
+    output.write_bytes(learned := output.read_bytes().replace(b",arch,", b",gate,", 1))
+    gallery.learn(output)
+    output.write_bytes(edited := note(learned))
+    with nullcontext() if edited == learned else pytest.raises(LookalikeError, match="was edited"):
+        gallery.tag(photos / "arch", output=output, **VOTE)
+    assert (b"was:gate" in output.read_bytes()) if edited == learned else output.read_bytes() == edited
+
+
 def test_deleting_the_last_rows_is_an_edit(gallery, photos, tmp_path):
     gallery.identify(photos / "arch", output=(output := tmp_path / "out.jsonl"), **VOTE)
     output.write_text(output.read_text().splitlines(keepends=True)[0])
@@ -131,6 +151,7 @@ def test_photos_sources_and_the_gallery_are_never_an_output(gallery, library, tm
         gallery.path / "gallery.sqlite": "inside the gallery",
         library / ".." / "gallery" / "out.csv": "inside the gallery",
         library: "is a folder",
+        tmp_path / "Photos.photoslibrary/out.csv": "Apple Photos library",
         tmp_path / "nowhere/out.csv": "no folder",
     }
     for output, message in places.items():
@@ -146,6 +167,11 @@ def test_a_run_that_cannot_start_leaves_the_earlier_output(gallery, photos, tmp_
         with pytest.raises(LookalikeError):
             gallery.identify(sources, output=output, **VOTE, **options)
     assert output.read_bytes() == before
+
+
+def test_no_cache_is_kept_inside_an_apple_library(gallery, photos, tmp_path):
+    with pytest.raises(LookalikeError, match="Apple Photos library"):
+        gallery.identify(photos, cache=tmp_path / "Photos.photoslibrary/cache", **VOTE)
 
 
 def test_two_runs_cannot_share_an_output_and_a_saved_edit_stops_the_run(gallery, photos, tmp_path):

@@ -52,10 +52,11 @@ def test_a_corrected_csv_goes_back_to_learn(cli, gallery, photos, tmp_path):
     assert cli("identify", gallery.path, photos, *VOTE, "-o", output).stdout == ""
     assert output.read_bytes().startswith(b"\xef\xbb\xbfimage,labels,")
     output.write_bytes(output.read_bytes().replace(b",arch,", b",gate,", 1))
-    assert "Added 1 example" in cli("learn", gallery.path, output).stdout
-    assert gallery.examples().records[-1].labels == ["gate"]
     refused = cli("identify", gallery.path, photos, *VOTE, "-o", output)
     assert (refused.exit_code, "--overwrite" in refused.stderr) == (2, True)
+    assert "Added 1 example" in cli("learn", gallery.path, output).stdout
+    assert gallery.examples().records[-1].labels == ["gate"]
+    assert cli("identify", gallery.path, photos, *VOTE, "-o", output).exit_code == 0
 
 
 def test_the_format_comes_from_the_option_or_else_the_suffix(cli, gallery, photos, tmp_path):

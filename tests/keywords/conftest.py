@@ -40,3 +40,12 @@ def xmp():
         ).encode()
 
     return make
+
+
+@pytest.fixture
+def raw(tmp_path, scene, xmp):
+    """The twin of `photo`: a TIFF, as most raw files are, which has the keyword `inside`."""
+    scene().save(
+        tmp_path / "photo.CR2", "TIFF", tiffinfo={700: xmp("<dc:source>camera</dc:source>", subject=["inside"])}
+    )
+    return tmp_path / "photo.CR2"

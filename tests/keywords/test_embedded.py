@@ -64,6 +64,29 @@ def test_a_link_stays_a_link_and_permissions_stay(photo, exiftool):
     assert exiftool(photo)["XMP-dc:Subject"] == ["sky"]
 
 
+def test_hard_links_stay_one_file(photo, exiftool):
+    (link := photo.with_name("link.jpg")).hardlink_to(photo)
+    assert embed(photo, "sky").added == ("sky",)
+    assert link.samefile(photo) and exiftool(Path(f"{photo}.xmp"))["XMP-dc:Subject"] == ["sky"]
+    undo_keywords(photo)
+    link.unlink()
+    embed(photo, "sky")
+    link.hardlink_to(photo)
+    with pytest.raises(PhotoError, match="hard link"):
+        undo_keywords(photo)
+    assert link.samefile(photo)
+
+
+def test_our_keywords_are_retracted_from_windows_lists_too(photo, exiftool):
+    exiftool(photo, "-XPKeywords=mine", "-LastKeywordXMP=mine")
+    embed(photo, "sky")
+    exiftool(photo, "-XPKeywords=mine;sky", "-LastKeywordXMP+=sky")
+    assert read_keywords(photo) == {"mine"}
+    embed(photo, "sea")
+    after = exiftool(photo)
+    assert (after["IFD0:XPKeywords"], after["XMP-microsoft:LastKeywordXMP"]) == ("mine", ["mine"])
+
+
 def test_a_format_that_cannot_hold_keywords_gets_a_sidecar(tmp_path, scene):
     scene().save(tmp_path / "a.bmp")
     embed(tmp_path / "a.bmp", "sky")

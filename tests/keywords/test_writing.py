@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 
 from lookalike.errors import PhotoError
-from lookalike.keywords import KeywordChange, read_keywords, undo_keywords, write_keywords
+from lookalike.keywords import KeywordChange, keywords_of_photo, read_keywords, undo_keywords, write_keywords
 from lookalike.keywords.fields import FIELDS, HIERARCHY, SUBJECT, TAGS_LIST, keywords_in
 from lookalike.keywords.merging import Contents
 from lookalike.keywords.sidecars import Sidecar
+from lookalike.photos.reading import read_photo
 
 LABELS = ["sky", "sea", "Pisa|Tower", "London|Tower"]
 HISTORY = (
@@ -92,6 +93,24 @@ def test_a_gallery_retracts_its_own_keywords_even_if_forgotten_and_no_others(pho
     assert shown(photo) == {"sky", "dog"}
 
 
+def test_a_keyword_stays_while_any_question_gives_it(photo):
+    write(photo, "sky", "sea", question="tag")
+    assert write(photo, "sky", question="identify") == KeywordChange()
+    assert write(photo, question="tag").removed == ("sea",)
+    assert write(photo, question="identify").removed == ("sky",)
+
+
+@pytest.mark.parametrize("earlier", [["sky"], ["sky", "sea"]])
+def test_keywords_of_format_1_yield_to_tag_and_to_forgetting_but_not_to_identify(photo, earlier):
+    write(photo, *earlier, owner="id")
+    sidecar(photo).write_bytes(old := sidecar(photo).read_bytes().replace(b"id/tag", b"id"))
+    assert write(photo, owner="id.a.b", question="identify").removed == ()
+    assert write(photo, owner="id.a.b", question="tag").removed == tuple(sorted(earlier))
+    sidecar(photo).write_bytes(old)
+    assert write(photo, scope=[], owner="other.a.b").removed == ()
+    assert write(photo, scope=[], owner="id.a.b", question="identify").removed == tuple(sorted(earlier))
+
+
 def test_a_keyword_that_the_user_gave_is_never_claimed_or_retracted(photo, xmp):
     sidecar(photo).write_bytes(xmp(hierarchy=["Nature|Sky"], subject=["Sky"]))
     assert write(photo, "sky", "sea").added == ("sea",)
@@ -104,11 +123,26 @@ def test_a_deleted_keyword_stays_deleted_until_the_user_adds_it(photo, fields):
     write(photo, "sky", "Pisa|Tower")
     edit(photo, fields, remove=["sky", "Pisa|Tower"])
     for answer in (["sky", "Pisa|Tower"], [], ["sky"]):
+        assert keywords_of_photo([photo]) == (set(), {"sky", "Pisa|Tower"})
         assert write(photo, *answer).added == ()
         assert shown(photo) == set()
     edit(photo, fields, add=["sky"])
     write(photo)
-    assert read_keywords(photo) == shown(photo) == {"sky"}
+    assert shown(photo) == {"sky"} and keywords_of_photo([photo]) == ({"sky"}, {"Pisa|Tower"})
+
+
+@pytest.mark.parametrize("lists", [["hierarchy", "subject"], ["tags", "subject"], ["tags", "hierarchy", "subject"]])
+def test_a_keyword_is_deleted_by_immich_only_if_it_was_seen_in_its_list(photo, xmp, lists):
+    spelt = {"subject": ["cat", "Garden"], "hierarchy": ["cat", "Home|Garden"], "tags": ["cat", "Home/Garden"]}
+    sidecar(photo).write_bytes(xmp(**{name: spelt[name] for name in lists}))
+    write(photo, "sky")
+    edit(photo, [TAGS_LIST], remove=["Home|Garden"])  # Immich
+    edit(photo, [SUBJECT, HIERARCHY], add=["dog"])  # darktable
+    for answer in ["sky"], [], ["sea"]:
+        assert keywords_of_photo([photo]) == ({"cat", "dog"}, set())
+        write(photo, *answer)
+    edit(photo, [TAGS_LIST], add=["Home|Garden"])
+    assert read_keywords(photo) == {"cat", "dog", "Home|Garden"}
 
 
 def test_our_keywords_are_not_learned_even_after_a_manager_spreads_them(photo, scene, xmp):
@@ -168,6 +202,59 @@ def test_the_short_sidecar_is_used_unless_a_raw_twin_owns_it(photo, xmp):
     write(photo, "sky")
     assert short.read_bytes() == xmp(subject=["mine"])
     assert shown(photo) == {"mine", "sky"}
+
+
+@pytest.mark.parametrize("name", ["photo.JPG", "photo.Jpg", "photo.png", "photo.jpg.jpg"])
+def test_photos_that_could_share_a_sidecar_keep_their_own_keywords(photo, xmp, name):
+    if (other := photo.with_name(name)).exists():
+        pytest.skip("this drive ignores letter case")
+    shutil.copy(photo, other)
+    other.with_suffix(".xmp").write_bytes(xmp())
+    write(photo, "sky")
+    write(other, "sea")
+    assert (shown(photo), shown(other)) == ({"sky"}, {"sea"})
+
+
+@pytest.mark.parametrize("beside", [None, "photo.xmp", "photo.CR2.xmp"])
+def test_a_raw_file_is_never_changed_and_gets_the_sidecars_that_managers_read(raw, xmp, beside):
+    if beside:
+        raw.with_name(beside).write_bytes(xmp(HISTORY))
+    before = files(raw)
+    assert write(raw, "sky", embed=True).added == ("sky",)
+    written = files(raw)
+    assert written.pop(raw.name) == before[raw.name]
+    assert set(written) == ({"photo.xmp"} if beside == "photo.xmp" else {"photo.xmp", "photo.CR2.xmp"})
+    for name, data in written.items():
+        assert keywords_in(Sidecar(raw.with_name(name)).contents.lists) == {"inside", "sky"}
+        assert (b"camera" in data) == (name != beside)
+    write(raw, "sky")
+    assert written.items() < files(raw).items()
+    undo_keywords(raw)
+    assert files(raw) == before
+
+
+def test_what_lightroom_saves_for_a_raw_file_reaches_its_other_sidecar_and_its_twin(photo, raw, exiftool):
+    for each in raw, photo:
+        write(each, "sky", "sea")
+    exiftool(raw.with_suffix(".xmp"), "-XMP:Subject-=sea", "-XMP:Subject+=mine", "-XMP:Rating=3")
+    for each in raw, photo:
+        write(each, "sky", "sea")
+        assert shown(each) == {"inside", "mine", "sky"} and exiftool(sidecar(each))["XMP-xmp:Rating"] == 3
+    undo_keywords(photo)
+    assert b">sky<" in raw.with_suffix(".xmp").read_bytes()
+
+
+@pytest.mark.parametrize("embed", [False, pytest.param(True, marks=pytest.mark.skipif("not shutil.which('exiftool')"))])
+def test_nothing_is_written_inside_an_apple_library(tmp_path, scene, embed):
+    (inside := tmp_path / "Photos.photoslibrary/originals").mkdir(parents=True)
+    scene().save(photo := inside / "a.jpg")
+    (tmp_path / "folder").symlink_to(inside)
+    (tmp_path / "a.jpg").symlink_to(photo)
+    before = files(photo)
+    for path in [photo, tmp_path / "folder/a.jpg", *[tmp_path / "a.jpg"] * embed]:
+        with pytest.raises(PhotoError, match="Apple Photos library"):
+            write(path, "sky", embed=embed)
+    assert files(photo) == before
 
 
 def test_a_keyword_list_written_as_plain_text_is_kept(photo, xmp):
@@ -241,29 +328,42 @@ def test_running_out_of_room_leaves_every_file_as_it_was(photo, xmp, embed):
 
 
 WRITER = """
-import itertools, sys
+import itertools, sys, threading
 from pathlib import Path
 from lookalike.keywords import undo_keywords, write_keywords
+
+def cycle(photos, embed):
+    for answer in itertools.cycle([["sky"], ["sea"], None]):
+        for photo in map(Path, photos):
+            write_keywords(photo, answer, scope=["sky", "sea"], embed=embed) if answer else undo_keywords(photo)
+
 print(flush=True)
-for answer in itertools.cycle([["sky"], ["sea"], None]):
-    for photo in map(Path, sys.argv[1:]):
-        write_keywords(photo, answer, scope=["sky", "sea"]) if answer else undo_keywords(photo)
+threading.Thread(target=cycle, args=(sys.argv[4:], True), daemon=True).start()
+cycle(sys.argv[1:4], False)
 """
 
 
-def test_a_kill_at_any_moment_damages_no_sidecar(photo, xmp):
-    bare = Path(shutil.copy(photo, photo.with_name("bare.jpg")))
-    original = xmp(HISTORY * 200, subject=["mine"])
-    sidecar(photo).write_bytes(original)
-    rng = random.Random(0)
+def test_a_kill_at_any_moment_loses_nothing(photo, raw, scene, xmp):
+    rated, embedded = photo.with_name("rated.jpg"), photo.with_name("embedded.jpg")
+    for path in rated, embedded:
+        scene().save(path, xmp=xmp("<dc:source>camera</dc:source>", subject=["inside"]))
+    sidecar(photo).write_bytes(xmp(HISTORY * 200, subject=["mine"]))
+    original, pixels, rng = files(photo), read_photo(embedded, 99).pixels, random.Random(0)
+    del original[embedded.name]
+    photos = [raw, photo, rated, *[embedded] * bool(shutil.which("exiftool"))]
     for _ in range(int(os.environ.get("LOOKALIKE_KILLS", "5"))):
-        with subprocess.Popen([sys.executable, "-c", WRITER, photo, bare], stdout=subprocess.PIPE) as writer:
+        with subprocess.Popen([sys.executable, "-c", WRITER, *photos], stdout=subprocess.PIPE) as writer:
             writer.stdout.readline()
-            time.sleep(rng.uniform(0, 0.1))
+            time.sleep(rng.uniform(0, 0.8))
             assert writer.poll() is None
             writer.kill()
-        assert shown(photo) in ({"mine"}, {"mine", "sky"}, {"mine", "sea"})
-        assert shown(bare) in (set(), {"sky"}, {"sea"})
-        undo_keywords(photo)
-        undo_keywords(bare)
-        assert sidecar(photo).read_bytes() == original and not sidecar(bare).exists()
+        for path in photo.parent.glob("*.xmp"):
+            theirs = "mine" if path == sidecar(photo) else "inside"
+            assert keywords_in(Sidecar(path).contents.lists) in ({theirs}, {theirs, "sky"}, {theirs, "sea"})
+            assert theirs == "mine" or b"camera" in path.read_bytes()
+        for path in photos:
+            assert keywords_of_photo([path]) == ({"mine" if path == photo else "inside"}, set())
+            undo_keywords(path)
+        assert (read_photo(embedded, 99).pixels == pixels).all() and b"camera" in embedded.read_bytes()
+        left = {name: data for name, data in files(photo).items() if name != embedded.name and name[0] != "."}
+        assert left == original

@@ -87,12 +87,13 @@ class RunOptions:
 def answer_all(
     model: Model, verb: Verb, owner: str, sources: Sequence[Source], options: RunOptions
 ) -> Generator[Result, None, None]:
-    """One result for each photo, in order and in constant memory. `owner` is the gallery's id."""
+    """One result for each photo, in order and in constant memory. `owner` stands for the gallery in keywords."""
     tally, examples = options.tally, model.examples
     refs = some_photos(sources, tally.passed_over if tally else Counter(), Box.of(options.box))
     with ExitStack() as stack:
         stream = None if isinstance(options.output, str | os.PathLike) else options.output
-        opening = open_output(options.path, _question(model, verb), options.overwrite) if options.path else None
+        path = options.path
+        opening = open_output(path, _question(model, verb), options.overwrite, examples) if path else None
         output = stack.enter_context(opening) if opening else None
         journal = output.journal if output else None
         to_file = bool(stream.seekable() if stream else journal)
@@ -101,7 +102,7 @@ def answer_all(
 
         results = _answered(Answering(model, verb, cache), refs, journal, options.cluster)
         if options.write_keywords:  # also for recalled answers: the earlier run may have been a dry one, or undone
-            keywording = Keywording(frozenset(examples.labels), owner, options.embed, options.dry_run)
+            keywording = Keywording(frozenset(examples.labels), owner, verb, options.embed, options.dry_run)
             results = workers.ordered_map(keywording, results)
         for result in results:
             if journal and (not result.resumed or options.embed):

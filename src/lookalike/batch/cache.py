@@ -17,6 +17,7 @@ from lookalike.arrays import Arrays
 from lookalike.errors import LookalikeError
 from lookalike.features.extractor import Extractor, Features
 from lookalike.methods.model import Query
+from lookalike.photos.outputs import IN_APPLE_LIBRARY, in_apple_library
 from lookalike.photos.photo import Box, Photo, PhotoRef
 from lookalike.settings import release
 
@@ -31,6 +32,8 @@ class FeatureCache:
         # Hidden, so that a search for photos passes it by; tagged, so that backups do; private, as it holds pixels.
         self._folder = folder.absolute() / ".lookalike-features"
         self._settings = repr((release(), _LAYOUT, sorted(map(repr, extractors))))
+        if in_apple_library(self._folder):
+            raise LookalikeError(f"cannot keep a cache in {folder}: it is {IN_APPLE_LIBRARY}")
         try:
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
             (self._folder / "CACHEDIR.TAG").write_text(_TAG)

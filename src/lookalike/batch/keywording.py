@@ -9,14 +9,16 @@ from lookalike import keywords, workers
 from lookalike.batch.results import Keyworded, Result, Tally, labels_of
 from lookalike.errors import PhotoError
 from lookalike.methods.answers import Failure
+from lookalike.methods.model import Verb
 from lookalike.photos.photo import PhotoRef, Unreadable
-from lookalike.photos.sources import Source, some_photos
+from lookalike.photos.sources import Source, files_of, some_photos
 
 
 @dataclass(frozen=True)
 class Keywording:
     labels: frozenset[str]  # of the gallery
-    owner: str  # its id
+    owner: str
+    verb: Verb
     embed: bool = False
     dry_run: bool = False
 
@@ -25,11 +27,10 @@ class Keywording:
             return result
         ref = result.ref
         is_current = self.embed and result.stamp is not None and result.stamp == ref.stamp()
-        write = partial(keywords.write_keywords, keywords=labels_of(result.answer), dry_run=self.dry_run)
-        if ref.box is None:
-            done = _attempt(ref, partial(write, scope=self.labels, owner=self.owner, embed=self.embed))
-        else:  # a region says nothing against what the rest of the photo shows, so it retracts nothing
-            done = _attempt(ref, partial(write, scope=(), embed=self.embed))
+        # No answer speaks against that to another question: the other verb's, or one about another region.
+        question = self.verb + ("" if ref.box is None else f"[{','.join(map(str, ref.box))}]")
+        write = partial(keywords.write_keywords, keywords=labels_of(result.answer), scope=self.labels, owner=self.owner)
+        done = _attempt(ref, partial(write, question=question, embed=self.embed, dry_run=self.dry_run))
         # Embedding changes the file but not its pixels, so the answer still stands.
         return replace(result, keywords=done, stamp=ref.stamp() if is_current else result.stamp)
 
@@ -57,9 +58,16 @@ def _undoing(refs: Iterable[PhotoRef], dry_run: bool) -> Iterator[Keyworded]:
 def _attempt(ref: PhotoRef, act: Callable[[Path], keywords.KeywordChange]) -> Keyworded:
     if isinstance(ref.image, Unreadable):
         return Keyworded(ref.name, error=ref.image.cause)
-    if (path := ref.path) is None:
+    if ref.path is None:
         return Keyworded(ref.name, error="only a file can hold keywords")
-    try:
-        return Keyworded(ref.name, act(path))
-    except PhotoError as error:
-        return Keyworded(ref.name, error=str(error))
+    added, removed, errors = set[str](), set[str](), []
+    for path in files_of(ref):
+        try:
+            change = act(path)
+        except PhotoError as error:
+            errors.append(str(error) if path == ref.path else f"its twin {path.name}: {error}")
+        else:
+            added.update(change.added)
+            removed.update(change.removed)
+    change = keywords.KeywordChange(tuple(sorted(added)), tuple(sorted(removed)))
+    return Keyworded(ref.name, change, "; ".join(errors) or None)

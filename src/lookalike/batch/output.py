@@ -12,8 +12,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lookalike.batch.journal import Journal, Written, journal_path, open_journal
+from lookalike.batch.learned import edits_are_learned
 from lookalike.errors import LookalikeError, PhotoError
+from lookalike.gallery.examples import Examples
 from lookalike.photos.opening import PHOTO, RAW, SIDECAR, VIDEO, kind_of, open_image, photo_errors
+from lookalike.photos.outputs import check_location, check_output, not_ours
 
 _FLUSH_SECONDS, _FLUSH_BYTES, _BLOCK = 0.25, 1 << 20, 1 << 20
 
@@ -23,10 +26,7 @@ def check_place(output: Path, gallery: Path, sources: Iterable[Path]) -> None:
     real = Path(os.path.realpath(output))
     if real.is_relative_to(os.path.realpath(gallery)):
         raise LookalikeError(f"{output} is inside the gallery: write the answers somewhere else")
-    if real.is_dir():
-        raise LookalikeError(f"{output} is a folder: give the name of a file")
-    if not real.parent.is_dir():
-        raise LookalikeError(f"cannot write {output}: there is no folder {output.parent}")
+    check_location(output)
     if kind_of(real) in (PHOTO, RAW, VIDEO, SIDECAR) or _is_photo(real):
         raise LookalikeError(f"{output} names a photo, video or sidecar: write the answers to a .csv or .jsonl file")
     for source in sources:
@@ -94,7 +94,7 @@ class Output:
 
 
 @contextmanager
-def open_output(path: Path, question: str, overwrite: bool) -> Iterator[Output]:
+def open_output(path: Path, question: str, overwrite: bool, examples: Examples) -> Iterator[Output]:
     """A pipe or a device is only written to, and has no journal."""
     if path.exists() and not path.is_file():
         with _closing(Output(path, None)) as output:
@@ -102,15 +102,15 @@ def open_output(path: Path, question: str, overwrite: bool) -> Iterator[Output]:
         return
     real = Path(os.path.realpath(path))
     is_empty = not real.exists() or not real.stat().st_size
-    foreign = LookalikeError(f"{path} exists, and lookalike has no record of writing it: --overwrite replaces it")
-    if not (is_empty or overwrite or journal_path(real).exists()):
-        raise foreign
+    check_output(path, overwrite, is_ours=lambda file: journal_path(file).exists())
     with open_journal(real, question, overwrite) as journal:
         if not (is_empty or overwrite):
             if (written := journal.written()) is None:
-                raise foreign
-            if not _holds(real, written):
-                raise LookalikeError(f"{path} was edited since lookalike wrote it: --overwrite discards the edits")
+                raise not_ours(path)
+            if not (_holds(real, written) or edits_are_learned(real, examples)):
+                raise LookalikeError(
+                    f"{path} was edited, and the gallery has not learned all of it: --overwrite discards the edits"
+                )
         journal.forget(everything=not real.exists())
         with _closing(Output(path.absolute(), journal)) as output:
             yield output

@@ -1,4 +1,4 @@
-"""Keywords inside the photo's own file: read with Pillow, written with ExifTool."""
+"""Keywords inside the photo's own file, which ExifTool writes."""
 
 import hashlib
 import html
@@ -8,19 +8,16 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from PIL import ImageFile
-
 from lookalike.errors import LookalikeError, PhotoError
-from lookalike.keywords.fields import FIELDS, SUBJECT, keys
+from lookalike.keywords.fields import FIELDS, SUBJECT, key, keys
 from lookalike.keywords.merging import Contents
-from lookalike.keywords.record import NOT_XML
+from lookalike.keywords.metadata import read_metadata
 from lookalike.keywords.saving import about, check_writable, rewriting
-from lookalike.keywords.xmp import Packet
-from lookalike.photos.opening import open_image, photo_errors
+from lookalike.keywords.xmp import BLANK, Packet, Properties, standard_properties
+from lookalike.photos.opening import photo_errors
 from lookalike.photos.reading import read_photo
 
 _CONFIG = Path(__file__).with_name("exiftool.config")
-_IPTC_KEYWORDS = (2, 25)
 _PATIENCE = 600  # seconds
 
 
@@ -34,25 +31,37 @@ class Embedded:
     """The photo's own metadata, as it was when this object was made."""
 
     def __init__(self, photo: Path) -> None:
-        with photo_errors(), open_image(photo) as image:
+        with photo_errors():
             self._path = photo.resolve()  # so that a link stays a link
             self._seen = self._path.stat()
-            if image.format == "PNG" and "xmp" not in image.info:
-                image.load()  # its XMP may follow the pixels
-            self.can_hold_keywords = image.format not in ("GIF", "BMP")
-            self.iptc = frozenset(_iptc_keywords(image))
-            packet = image.info.get("xmp")
+        self._metadata = read_metadata(photo)
+        self.is_writable = self._metadata.is_writable
         self._damage = None
         try:
-            self.contents = Packet(packet).contents() if isinstance(packet, bytes) and packet.strip() else Contents()
+            self._packet = Packet(self._metadata.xmp if self._metadata.xmp.strip(b"\0 \r\n\t") else BLANK)
+            self.contents = self._packet.contents()
         except PhotoError as error:  # no reason not to use a sidecar
-            self.contents, self._damage = Contents(), error
+            self._packet, self.contents, self._damage = Packet(BLANK), Contents(), error
+
+    @property
+    def can_hold_keywords(self) -> bool:
+        """A file is replaced whole so that no crash leaves half of it, which would part it from its hard links."""
+        return self.is_writable and self._seen.st_nlink < 2
+
+    @property
+    def older_keywords(self) -> list[str]:
+        return self._metadata.iptc_keywords + self._metadata.windows_keywords
+
+    def properties(self) -> Properties:
+        return standard_properties(self._metadata.older_fields()) | self._packet.properties()
 
     def check(self) -> None:
         find_exiftool()
         with about("keywords cannot be embedded"):
             if self._damage:
                 raise PhotoError(f"its XMP cannot be read: {self._damage}")
+            if self._seen.st_nlink > 1:
+                raise PhotoError("it has another hard link, which replacing it would break")
             check_writable(self._path, self._seen)
 
     def save(self, contents: Contents) -> None:
@@ -65,29 +74,16 @@ class Embedded:
                 raise PhotoError("ExifTool's copy has other pixels")
 
     def _assignments(self, contents: Contents) -> Iterator[str]:
-        for field in FIELDS:
-            if contents.lists[field] != self.contents.lists[field]:
-                yield from (f"-XMP-{field.prefix}:{field.name}={_escaped(i)}" for i in contents.lists[field] or [""])
+        for field, before in self.contents.lists.items():
+            if (items := contents.lists.get(field, ())) != before:
+                yield from (f"-XMP-{field.prefix}:{field.name}={_escaped(item)}" for item in items or [""])
         yield f"-XMP-lookalike:Record={_escaped(contents.record.to_text() if contents.record else '')}"
-        if record := self.contents.record:  # Lightroom repeats our keywords in IPTC whenever it saves
+        if record := self.contents.record:  # Lightroom repeats our keywords in IPTC, and Windows in EXIF
             retracted = keys(map(SUBJECT.item, record.claims)) - keys(contents.lists[SUBJECT])
-            yield from (f"-IPTC:Keywords-={_escaped(word)}" for word in sorted(self.iptc) if keys([word]) <= retracted)
-
-
-def _iptc_keywords(image: ImageFile.ImageFile) -> Iterator[str]:
-    from PIL import IptcImagePlugin
-
-    try:
-        values = (IptcImagePlugin.getiptcinfo(image) or {}).get(_IPTC_KEYWORDS) or []
-    except (OSError, SyntaxError, TypeError):  # damaged, which need not hide the XMP
-        return
-    for value in filter(None, [values] if isinstance(values, bytes) else values):
-        try:
-            text = value.decode()  # often UTF-8 without saying so
-        except UnicodeDecodeError:
-            text = value.decode("cp1252", errors="replace")
-        if text := NOT_XML.sub("", text).strip():
-            yield text
+            iptc, windows = self._metadata.iptc_keywords, self._metadata.windows_keywords
+            yield from (f"-IPTC:Keywords-={_escaped(word)}" for word in iptc if key(word) in retracted)
+            if keys(windows) & retracted:
+                yield f"-XPKeywords={_escaped(';'.join(word for word in windows if key(word) not in retracted))}"
 
 
 def _escaped(text: str) -> str:

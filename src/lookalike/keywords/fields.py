@@ -22,6 +22,8 @@ SUBJECT = Field("dc", "subject", "http://purl.org/dc/elements/1.1/", "Bag", None
 HIERARCHY = Field("lr", "hierarchicalSubject", "http://ns.adobe.com/lightroom/1.0/", "Bag", "|")
 TAGS_LIST = Field("digiKam", "TagsList", "http://www.digikam.org/ns/1.0/", "Seq", "/")
 FIELDS = (SUBJECT, HIERARCHY, TAGS_LIST)
+# Windows and digiKam keep this one too. We never add to it, and `Lists` has it only where it has items.
+WINDOWS = Field("microsoft", "LastKeywordXMP", "http://ns.microsoft.com/photo/1.0", "Bag", "/")
 
 Lists = Mapping[Field, Sequence[str]]
 
@@ -52,7 +54,8 @@ def keywords_in(lists: Lists) -> frozenset[str]:
     """Each keyword once, with its hierarchy: the flat list repeats the levels of the others."""
     nested = {tidy(item) for item in lists[HIERARCHY]}
     known = keys(map(TAGS_LIST.item, nested))
-    nested |= {tidy(item.replace("/", "|")) for item in lists[TAGS_LIST] if key(item) not in known}
-    repeated = level_keys(nested) | keys(nested) | keys(lists[TAGS_LIST])
+    slashed = [*lists[TAGS_LIST], *lists.get(WINDOWS, ())]
+    nested |= {tidy(item.replace("/", "|")) for item in slashed if key(item) not in known}
+    repeated = level_keys(nested) | keys(nested) | keys(slashed)
     flat = {tidy(item) for item in lists[SUBJECT] if key(item) not in repeated}
     return frozenset(keyword for keyword in nested | flat if keyword and not keyword.startswith("darktable|"))

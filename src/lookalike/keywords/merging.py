@@ -11,6 +11,8 @@ from lookalike.keywords.fields import (
     FIELDS,
     HIERARCHY,
     SUBJECT,
+    TAGS_LIST,
+    WINDOWS,
     Field,
     Lists,
     key,
@@ -34,10 +36,13 @@ class Contents:
 
 def users_keywords(contents: Contents, outside: Set[str]) -> frozenset[str]:
     """The keywords that a person gave."""
-    own = keywords_in(_own_lists(contents))
+    lists = _own_lists(contents)
     if contents.record is None:
-        return own or frozenset(outside)
-    return own | _seeds(contents.record, outside) - _uncopied(contents)
+        return keywords_in(lists) or frozenset(outside)
+    unlisted = _unlisted(contents)
+    own = keywords_in({**lists, HIERARCHY: (*lists[HIERARCHY], *unlisted)})  # so that their levels go with them
+    deleted = keys(unlisted)
+    return frozenset(k for k in own if key(k) not in deleted) | _seeds(contents.record, outside) - _uncopied(contents)
 
 
 def declined(contents: Contents) -> frozenset[str]:
@@ -62,7 +67,7 @@ def merge(contents: Contents, claims: Mapping[str, str], refused: Set[str], outs
     record = contents.record or _first_record(contents)
     refused = frozenset(refused) | (record.theirs - theirs)
     barred = keys(refused)
-    claims = {k: owner for k, owner in claims.items() if key(k) not in barred and not _is_given(k, theirs)}
+    claims = {k: owner for k, owner in claims.items() if key(k) not in barred and not is_given(k, theirs)}
     if not claims and (contents.record is None or not refused):
         return withdraw(contents, outside)
 
@@ -77,6 +82,9 @@ def merge(contents: Contents, claims: Mapping[str, str], refused: Set[str], outs
         new = {key(item): item for item in map(one.item, wanted) if key(item) not in present}
         lists[one] = (*kept, *new.values())
         added |= {_mark(one, item) for item in kept} & record.added | {_mark(one, item) for item in new}
+    lingering = keys(keywords_in(_own_lists(contents)))
+    listed = {k for k in theirs if key(TAGS_LIST.item(k)) in keys(lists[TAGS_LIST])}
+    listed |= {k for k in _unlisted(contents) if keys([k, SUBJECT.item(k)]) & lingering}
     record = replace(
         record,
         claims=claims,
@@ -85,9 +93,10 @@ def merge(contents: Contents, claims: Mapping[str, str], refused: Set[str], outs
         theirs=theirs,
         seeds=_seeds(record, outside) - uncopied,
         uncopied=uncopied,
+        listed=frozenset(listed),
         added=frozenset(added),
     )
-    return Contents(lists, record)
+    return Contents(lists | _windows_list(contents, sparing=claims), record)
 
 
 def withdraw(contents: Contents, outside: Set[str]) -> Contents:
@@ -102,7 +111,7 @@ def withdraw(contents: Contents, outside: Set[str]) -> Contents:
     for one in FIELDS:
         only_copies = as_outside if record.seeded else one.name in record.mirrors and not own[one]
         lists[one] = _without_ours(contents, one, sparing=() if only_copies else theirs)
-    return Contents(lists)
+    return Contents(lists | _windows_list(contents))
 
 
 def _first_record(contents: Contents) -> Record:
@@ -120,8 +129,15 @@ def _without_ours(contents: Contents, one: Field, sparing: Iterable[str] = ()) -
     return tuple(item for item in contents.lists[one] if _mark(one, item) not in added or key(item) in spared)
 
 
+def _windows_list(contents: Contents, sparing: Iterable[str] = ()) -> dict[Field, tuple[str, ...]]:
+    """Without our keywords, which digiKam repeats there."""
+    ours = keys(map(WINDOWS.item, contents.claims)) - keys(map(WINDOWS.item, sparing))
+    kept = tuple(item for item in contents.lists.get(WINDOWS, ()) if key(item) not in ours)
+    return {WINDOWS: kept} if kept else {}
+
+
 def _own_lists(contents: Contents) -> Lists:
-    lists = {one: _without_ours(contents, one) for one in FIELDS}
+    lists = {one: _without_ours(contents, one) for one in FIELDS} | _windows_list(contents)
     if record := contents.record:  # darktable and Lightroom add each level of our keywords to the flat list
         echoes = level_keys([*record.claims, *record.seeds]) - keys(record.theirs)
         lists[SUBJECT] = tuple(item for item in lists[SUBJECT] if key(item) not in echoes)
@@ -147,7 +163,20 @@ def _uncopied(contents: Contents) -> frozenset[str]:
     return record.uncopied | {k for k in record.theirs if any(_mark(one, one.item(k)) in lost for one in FIELDS)}
 
 
-def _is_given(keyword: str, theirs: Iterable[str]) -> bool:
+def _unlisted(contents: Contents) -> frozenset[str]:
+    """The user's keywords that were seen in TagsList and have left it: Immich deletes from that list alone.
+
+    One that was never seen there proves nothing, since darktable and Lightroom add keywords without touching it.
+    """
+    record = contents.record
+    if record is None:
+        return frozenset()
+    seen = record.listed | {k for k in record.theirs if _mark(TAGS_LIST, TAGS_LIST.item(k)) in record.added}
+    present = keys(contents.lists[TAGS_LIST])
+    return frozenset(k for k in seen if key(TAGS_LIST.item(k)) not in present)
+
+
+def is_given(keyword: str, theirs: Iterable[str]) -> bool:
     """`Tower` and `Pisa|Tower` are one keyword for this purpose; `London|Tower` is another."""
     ours = levels(key(keyword))
     return any(all(a == b for a, b in zip(ours[::-1], levels(key(other))[::-1], strict=False)) for other in theirs)

@@ -9,20 +9,22 @@ from typing import Any
 
 from lookalike.errors import PhotoError
 
-VERSION = 1
+VERSION = 2
 NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
 class Record:
-    claims: Mapping[str, str] = field(default_factory=dict)  # our keywords here now, each with its owner
+    claims: Mapping[str, str] = field(default_factory=dict)  # our keywords here now, each with its `claims`
     written: frozenset[str] = frozenset()  # every keyword that we ever put here
     declined: frozenset[str] = frozenset()  # keywords that the user deleted
     theirs: frozenset[str] = frozenset()  # the user's keywords when we last wrote
     seeds: frozenset[str] = frozenset()  # those of them that came from outside this store
     uncopied: frozenset[str] = frozenset()  # those of them whose copy the user deleted
+    listed: frozenset[str] = frozenset()  # those that were seen in TagsList, and that some list still has
     added: frozenset[str] = frozenset()  # every list item that we put here, as "list name:key"
     mirrors: frozenset[str] = frozenset()  # names of the lists that we started, which must repeat the user's keywords
+    copies: Mapping[str, str] = field(default_factory=dict)  # other properties that we copied here, for `seeding`
     seeded: bool = False  # the store had no keywords, so ours would have hidden those outside it
     created: bool = False  # we made the file
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from lookalike.errors import PhotoError
 from lookalike.files import replacing
 from lookalike.photos.opening import cause_of
+from lookalike.photos.outputs import IN_APPLE_LIBRARY, in_apple_library
 
 
 @contextmanager
@@ -32,6 +33,8 @@ def status(path: Path) -> os.stat_result | None:
 
 def check_writable(path: Path, seen: os.stat_result | None) -> None:
     """Renaming over a file needs no permission of the file's, so a protected one must be spared on purpose."""
+    if in_apple_library(path):
+        raise PhotoError(f"it is {IN_APPLE_LIBRARY}")
     if seen and not (seen.st_mode & (stat.S_IWUSR | stat.S_IWGRP) and os.access(path, os.W_OK)):
         raise PhotoError("it is read-only")
     if not os.access(path.parent, os.W_OK):

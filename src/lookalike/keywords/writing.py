@@ -5,10 +5,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from lookalike.keywords.claims import restate
 from lookalike.keywords.fields import key, keys, keywords_in, tidy
-from lookalike.keywords.merging import Contents, declined, merge, withdraw
+from lookalike.keywords.merging import Contents, merge, withdraw
 from lookalike.keywords.reading import Store, Stores
+from lookalike.keywords.sidecars import Sidecar
 from lookalike.photos.labels import clean_label
+from lookalike.photos.opening import RAW, kind_of
 
 _LOCKS = [threading.Lock() for _ in range(64)]
 
@@ -27,35 +30,35 @@ def write_keywords(
     *,
     scope: Collection[str],
     owner: str = "",
+    question: str = "tag",
     embed: bool = False,
     dry_run: bool = False,
 ) -> KeywordChange:
     """Give the photo `keywords`, in its sidecar or, with `embed`, in the file itself and in any sidecar that it has.
 
-    An earlier keyword of ours that is not among them is retracted if it is in `scope` (the labels of the gallery that
-    was asked) or has the same `owner` (that gallery's id, which covers labels since forgotten). Raises `PhotoError`
-    about this photo, or `LookalikeError` if ExifTool is needed and missing.
+    An earlier keyword of ours that is not among them is retracted if it answered the same `question` and is in `scope`
+    (the labels of the gallery that was asked), or if this `owner` wrote it and no longer has the label. Raises
+    `PhotoError` about this photo, or `LookalikeError` if ExifTool is needed and missing.
     """
-    wanted = dict.fromkeys(sorted(tidy(clean_label(keyword)) for keyword in keywords), owner)
-    asked = keys(scope) | keys(wanted)
+    wanted = sorted(tidy(clean_label(keyword)) for keyword in keywords)
     with _lock(photo):
         stores = Stores.of(photo)
-        mine = [store for store in stores.all if store is not stores.short or not stores.shared]
-        refused = frozenset[str]().union(*(declined(store.contents) for store in mine))
-        earlier = {keyword: by for store in mine for keyword, by in store.contents.claims.items()}
-        others = {k: by for k, by in earlier.items() if key(k) not in asked and not (owner and by == owner)}
-        changes = {
-            store: merge(store.contents, others | wanted, refused, stores.outside(store))
-            for store in _targets(stores, embed)
-        }
-        return _apply(changes, dry_run)
+        targets = _targets(stores, embed)
+        earlier = {keyword: held for store in stores.mine for keyword, held in store.contents.claims.items()}
+        claims = restate(earlier, wanted, scope, owner, question)
+        planned = {store: merge(store.contents, claims, stores.refused, stores.outside(store)) for store in targets}
+        return _apply(stores, planned, dry_run)
 
 
 def undo_keywords(photo: Path, *, dry_run: bool = False) -> KeywordChange:
-    """Remove what any gallery added, embedded or not, and a sidecar that we made if it then holds nothing."""
+    """Remove what any gallery added, embedded or not, and a sidecar that we made if it then adds nothing."""
     with _lock(photo):
         stores = Stores.of(photo, even_if_unreadable=photo.is_file())
-        return _apply({store: withdraw(store.contents, stores.outside(store)) for store in stores.all}, dry_run)
+        is_a_raws = not stores.is_raw and any(kind_of(other) == RAW for other in stores.rivals)
+        undone = [
+            each for each in (stores.mine if is_a_raws else stores.all) if isinstance(each, Sidecar) or each.is_writable
+        ]
+        return _apply(stores, {store: withdraw(store.contents, stores.outside(store)) for store in undone}, dry_run)
 
 
 def _lock(photo: Path) -> threading.Lock:
@@ -63,17 +66,22 @@ def _lock(photo: Path) -> threading.Lock:
 
 
 def _targets(stores: Stores, embed: bool) -> list[Store]:
+    """Lightroom reads only a raw file's `photo.xmp`, and digiKam by default only `photo.cr2.xmp`."""
     targets: list[Store] = []
     if embed and stores.embedded and stores.embedded.can_hold_keywords:
         targets.append(stores.embedded)
-    if stores.sidecar.exists or not targets:
-        targets.append(stores.sidecar)
-    if stores.short.contents.record and not stores.shared and stores.short not in targets:
+    if not stores.shared and (stores.is_raw or stores.short.contents.record or stores.sidecar is stores.short):
         targets.append(stores.short)
+    if stores.long.exists or not targets or (stores.is_raw and stores.short.is_ours):
+        targets.append(stores.long)
     return targets
 
 
-def _apply(planned: Mapping[Store, Contents], dry_run: bool) -> KeywordChange:
+def _apply(stores: Stores, planned: Mapping[Store, Contents], dry_run: bool) -> KeywordChange:
+    planned = {
+        store: store.seeded(contents, stores.hidden(store)) if isinstance(store, Sidecar) else contents
+        for store, contents in planned.items()
+    }
     changes = {store: contents for store, contents in planned.items() if contents != store.contents}
     added, removed = set[str](), set[str]()
     for store, contents in changes.items():

@@ -54,6 +54,16 @@ def is_answer(row: Row) -> bool:
     return "answered" in row.cells and "file" in row.cells
 
 
+def is_plain_answer(row: Row) -> bool:
+    """Whether the row has nothing typed in it but its labels and its confirmation."""
+    cells = row.cells
+    if not (is_answer(row) and cells["answered"].startswith(_ANSWERED)):
+        return False
+    confidence = cells.get("confidence", "")
+    is_noted = confidence and (cells.get("error") or not _NUMBER.fullmatch(confidence.rstrip("% ")))
+    return not is_noted and not any(text for name, text in cells.items() if name not in answer_header())
+
+
 def answer_name(row: Row) -> str:
     return _from_text(row.cells["image"])
 

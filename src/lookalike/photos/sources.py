@@ -2,10 +2,11 @@
 
 import itertools
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,7 +17,7 @@ from PIL import Image
 from lookalike.errors import LookalikeError
 from lookalike.photos import corrections
 from lookalike.photos.labels import Labelling, clean_label
-from lookalike.photos.opening import PHOTO, TABLE, kind_of
+from lookalike.photos.opening import PHOTO, RAW, TABLE, kind_of
 from lookalike.photos.photo import Box, PhotoLike, PhotoRef
 from lookalike.photos.tables import Row, frame_rows, locate, read_rows
 from lookalike.photos.walking import walk
@@ -24,6 +25,20 @@ from lookalike.photos.walking import walk
 Source: TypeAlias = PhotoLike | PhotoRef | Iterable["Source"] | Iterable[tuple[PhotoLike, Any]]
 
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+_DEVELOPED = (".jpg", ".jpeg", ".heic", ".heif", ".hif")  # what cameras save beside a raw file
+RAW_TWINS = "raw twins of other photos"
+
+
+@dataclass(frozen=True, eq=False)
+class Twinned(PhotoRef):
+    """A photo in a folder, which also stands for the raw files of the same name beside it."""
+
+    raws: tuple[Path, ...] = ()
+
+
+def files_of(ref: PhotoRef) -> tuple[Path, ...]:
+    """Every file that holds this photo's keywords."""
+    return (*(ref.raws if isinstance(ref, Twinned) else ()), *filter(None, [ref.path]))
 
 
 @dataclass(frozen=True)
@@ -66,7 +81,7 @@ def _expanded(source: Any, passed_over: Counter[str], numbers: Iterator[int], de
         yield SourceItem(PhotoRef(image, f"<image {next(numbers)}>"))
     elif hasattr(source, "columns"):
         for row, image in frame_rows(source):
-            item = _in_row(row)
+            item = in_row(row)
             yield (
                 item
                 if image is None
@@ -92,7 +107,7 @@ def _labelling_of_pair(source: object) -> Labelling | None:
         return None
     said = source[1]
     labels = [] if said is None else list(said) if isinstance(said, list | tuple | set | frozenset) else [said]
-    if all(isinstance(each, str | Integral) and kind_of(Path(str(each))) not in (PHOTO, TABLE) for each in labels):
+    if all(isinstance(each, str | Integral) and kind_of(Path(str(each))) not in (PHOTO, RAW, TABLE) for each in labels):
         return Labelling(frozenset(clean_label(str(each)) for each in labels), complete=not labels)
     return None
 
@@ -102,18 +117,40 @@ def _at_path(typed: str, passed_over: Counter[str]) -> Iterator[SourceItem]:
         raise LookalikeError("a source's path is empty")
     path = Path(typed)
     if os.path.isdir(path):  # noqa: PTH112 (`Path.is_dir` raises where access is denied)
-        for image in walk(path, passed_over):
-            inside = Path(image).relative_to(path).parts
-            yield SourceItem(PhotoRef(image, os.path.join(typed, *inside)), root=path)  # noqa: PTH118 (keeps it as typed)
+        yield from _in_folder(typed, passed_over)
     elif kind_of(path) == TABLE:
-        yield from map(_in_row, read_rows(path))
+        yield from map(in_row, read_rows(path))
     elif path.suffix.lower() in _SPREADSHEETS:
         raise LookalikeError(f'{typed} is a spreadsheet: save it as "CSV UTF-8"')
     else:
         yield SourceItem(PhotoRef(path, typed))
 
 
-def _in_row(row: Row) -> SourceItem:
+def _in_folder(typed: str, passed_over: Counter[str]) -> Iterator[SourceItem]:
+    root, twins_in = Path(typed), lru_cache(32)(_twins_in)
+    for image in walk(root, passed_over):
+        path = Path(image)
+        name = os.path.join(typed, *path.relative_to(root).parts)  # noqa: PTH118 (keeps it as typed)
+        developed, raws = twins_in(path.parent).get(path.stem, (None, ()))
+        if path in raws:
+            passed_over[RAW_TWINS] += 1
+        else:
+            yield SourceItem(Twinned(image, name, raws=raws) if path == developed else PhotoRef(image, name), root)
+
+
+def _twins_in(folder: Path) -> dict[str, tuple[Path, tuple[Path, ...]]]:
+    """By stem, each JPEG or HEIC that has raw files beside it, with those."""
+    raws, paths = defaultdict(list), []
+    with suppress(OSError):
+        paths = sorted(folder.iterdir())
+    for path in paths:
+        if kind_of(path) == RAW and os.path.isfile(path):  # noqa: PTH113
+            raws[path.stem].append(path)
+    developed = (path for path in paths if path.stem in raws and path.suffix.lower() in _DEVELOPED)
+    return {path.stem: (path, tuple(raws[path.stem])) for path in developed if os.path.isfile(path)}  # noqa: PTH113
+
+
+def in_row(row: Row) -> SourceItem:
     with naming(row.place):
         box = Box.parse(row.cells["box"]) if row.cells.get("box") else None
     if corrections.is_answer(row):
