@@ -1,31 +1,51 @@
-"""One HTML page that needs nothing beside it."""
+"""One HTML page that needs nothing beside it. It is made to be passed on, so it names none of the user's folders."""
 
 import base64
+import hashlib
+import os
+import re
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import jinja2
 
-from lookalike.errors import PhotoError
-from lookalike.evaluation import figures, tables
+from lookalike.errors import LookalikeError, PhotoError
+from lookalike.evaluation import tables
 from lookalike.evaluation.cases import Case
 from lookalike.evaluation.mistakes import worst_mistakes
 from lookalike.evaluation.result import Evaluation
 from lookalike.evaluation.sweeps import IdentifySweep
 from lookalike.files import replacing
 from lookalike.gallery.examples import Examples
+from lookalike.photos.outputs import check_output
 from lookalike.photos.reading import encode_jpeg, read_photo
 
 _MISTAKES, _THUMBNAIL = 24, 240
 _LARGEST_MATRIX = 100  # labels; past this, the commonest confusions are listed instead
 
 
-def write_report(evaluation: Evaluation, examples: Examples, path: Path) -> None:
+def report_path(report: str | os.PathLike[str], overwrite: bool) -> Path:
+    """Checked before the work, which can be long. The suffix keeps a slip from replacing a photo or a table."""
+    path = Path(report).expanduser()
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise LookalikeError(f"{path}: the report is a file whose name ends in .html")
+    check_output(path, overwrite, _is_report)
+    if not os.access(path.parent, os.W_OK):
+        raise LookalikeError(f"{path}: its folder cannot be written to")
+    return path
+
+
+def write_report(evaluation: Evaluation, examples: Examples, path: Path, overwrite: bool = False) -> None:
+    from lookalike.evaluation import figures  # matplotlib is slow to import
+
+    evaluation = _without_folders(evaluation, examples)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("lookalike.evaluation", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    environment.filters["file_name"] = _file_name
     scores, sweep = evaluation.scores, evaluation.sweep
     mistakes = worst_mistakes(evaluation.outcomes, _MISTAKES)
     cells = {(each.truth, each.answer): each.photos for each in scores.confusion}
@@ -42,8 +62,40 @@ def write_report(evaluation: Evaluation, examples: Examples, path: Path) -> None
         charts=[figures.against_k(sweep), figures.against_ratio(sweep)] if isinstance(sweep, IdentifySweep) else [],
         mistakes=[(each, _thumbnail(each.outcome.case, examples)) for each in mistakes],
     )
-    with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+    with replacing(report_path(path, overwrite)) as scratch:
+        scratch.write_bytes(_sealed(page.encode(errors="replace")))
+
+
+def _sealed(page: bytes) -> bytes:
+    return b"%s\n<!-- %s -->\n" % (page, hashlib.sha256(page).hexdigest().encode())
+
+
+def _is_report(path: Path) -> bool:
+    """Whether it is a report as lookalike left it. Those of version 0.2 name no generator, and have no seal."""
+    data = path.read_bytes()
+    if b'<meta name="generator"' in data:
+        return data == _sealed(data.rpartition(b"\n<!-- ")[0])
+    return bool(re.match(rb"<!doctype html>.{,400}<title>lookalike: (identify|tag) by ", data, re.DOTALL))
+
+
+def _without_folders(evaluation: Evaluation, examples: Examples) -> Evaluation:
+    names = {each.name for each in examples.records} | {each.answer.image for each in evaluation.outcomes}
+    return replace(
+        evaluation,
+        settings={name: value for name, value in evaluation.settings.items() if name != "sources"},
+        warnings=tuple(_shortened(warning, names) for warning in evaluation.warnings),
+        failures=tuple(replace(each, error=_shortened(each.error, {each.image})) for each in evaluation.failures),
+    )
+
+
+def _shortened(text: str, paths: set[str]) -> str:
+    for path in sorted((path for path in paths if path in text), key=len, reverse=True):
+        text = text.replace(path, _file_name(path))
+    return text
+
+
+def _file_name(path: str) -> str:
+    return path.replace("\\", "/").rstrip("/").rpartition("/")[2]
 
 
 def _thumbnail(case: Case, examples: Examples) -> bytes | None:
