@@ -233,6 +233,17 @@ def test_a_raw_file_is_never_changed_and_gets_the_sidecars_that_managers_read(ra
     assert files(raw) == before
 
 
+def test_a_raw_files_new_sidecar_does_not_stand_in_for_its_twins_own_keywords(photo, raw, scene, xmp):
+    scene().save(photo, xmp=xmp(subject=["sky", "family"]))
+    before = files(photo)
+    for each in raw, photo:
+        write(each, "sky")
+    assert shown(photo) == {"sky", "family"}
+    for each in raw, photo:
+        write(each)
+    assert files(photo) == before
+
+
 def test_what_lightroom_saves_for_a_raw_file_reaches_its_other_sidecar_and_its_twin(photo, raw, exiftool):
     for each in raw, photo:
         write(each, "sky", "sea")

@@ -61,14 +61,19 @@ def declined(contents: Contents) -> frozenset[str]:
     return record.declined | gone
 
 
-def merge(contents: Contents, claims: Mapping[str, str], refused: Set[str], outside: Set[str]) -> Contents:
-    """Make our keywords `claims`, but for those that the user has `refused` or has given already."""
+def merge(
+    contents: Contents, claims: Mapping[str, str], refused: Set[str], outside: Set[str], needed: bool
+) -> Contents:
+    """Make our keywords `claims`, but for those that the user has `refused` or has given already.
+
+    With none left, all that we added goes, unless the store is `needed` for its copies.
+    """
     theirs = users_keywords(contents, outside)
     record = contents.record or _first_record(contents)
     refused = frozenset(refused) | (record.theirs - theirs)
     barred = keys(refused)
     claims = {k: owner for k, owner in claims.items() if key(k) not in barred and not is_given(k, theirs)}
-    if not claims and (contents.record is None or not refused):
+    if not (claims or needed) and (contents.record is None or not refused):
         return withdraw(contents, outside)
 
     uncopied = _uncopied(contents)

@@ -43,10 +43,14 @@ def write_keywords(
     wanted = sorted(tidy(clean_label(keyword)) for keyword in keywords)
     with _lock(photo):
         stores = Stores.of(photo)
-        targets = _targets(stores, embed)
         earlier = {keyword: held for store in stores.mine for keyword, held in store.contents.claims.items()}
         claims = restate(earlier, wanted, scope, owner, question)
-        planned = {store: merge(store.contents, claims, stores.refused, stores.outside(store)) for store in targets}
+        # Where we made its raw twin's `photo.xmp`, Immich would show that for want of a sidecar of the photo's own.
+        needed = stores.long if stores.shared and stores.short.contents.record and stores.short.is_ours else None
+        planned = {
+            store: merge(store.contents, claims, stores.refused, stores.outside(store), store is needed)
+            for store in _targets(stores, embed, needed is not None)
+        }
         return _apply(stores, planned, dry_run)
 
 
@@ -65,14 +69,14 @@ def _lock(photo: Path) -> threading.Lock:
     return _LOCKS[hash(photo.stem) % len(_LOCKS)]
 
 
-def _targets(stores: Stores, embed: bool) -> list[Store]:
+def _targets(stores: Stores, embed: bool, needs_long: bool) -> list[Store]:
     """Lightroom reads only a raw file's `photo.xmp`, and digiKam by default only `photo.cr2.xmp`."""
     targets: list[Store] = []
     if embed and stores.embedded and stores.embedded.can_hold_keywords:
         targets.append(stores.embedded)
     if not stores.shared and (stores.is_raw or stores.short.contents.record or stores.sidecar is stores.short):
         targets.append(stores.short)
-    if stores.long.exists or not targets or (stores.is_raw and stores.short.is_ours):
+    if needs_long or stores.long.exists or not targets or (stores.is_raw and stores.short.is_ours):
         targets.append(stores.long)
     return targets
 
