@@ -1,6 +1,8 @@
 """`lookalike learn`."""
 
+import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +57,7 @@ def learn(
 
     Under a folder, the first subfolder is the label. A CSV file has the columns image and labels (joined by ;).
     """
+    from lookalike.gallery.labelling import DatedFolders
     from lookalike.photos.labels import near_duplicates, split_labels
 
     if labels and no_label:
@@ -68,7 +71,8 @@ def learn(
             _remark(lesson)
             advance(total)
 
-        lessons = opened.learn(
+        learn = partial(
+            opened.learn,
             *sources,
             label=given if labels or no_label else None,
             from_keywords=patterns or from_keywords,
@@ -76,6 +80,14 @@ def learn(
             progress=progress,
             **options,
         )
+        try:
+            lessons = learn()
+        except DatedFolders as dated:
+            question = f"The subfolders are named by date ({dated.listed}). Are those the labels?"
+            if not (options["dry_run"] or (sys.stdin.isatty() and click.confirm(question, err=True))):
+                raise
+            passed_over.clear()
+            lessons = learn(label_from="folder")
     report_passed_over(passed_over)
     examples = {(each.digest, each.box): each for lesson in lessons if (each := lesson.example)}
     found = Counter(label for each in examples.values() for label in each.labels or ["(no label)"])

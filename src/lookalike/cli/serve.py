@@ -31,6 +31,14 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option(
     "--max-upload", metavar="MB", type=click.IntRange(1, 2000), default=100, show_default=True, help="For one photo."
 )
+@click.option(
+    "--max-megapixels",
+    metavar="N",
+    type=click.IntRange(1, 900),
+    default=210,
+    show_default=True,
+    help="For an uploaded JPEG or HEIC. Other formats may have a third as many.",
+)
 @settings_options
 @weights_option
 def serve(
@@ -44,6 +52,7 @@ def serve(
     hide_examples: bool,
     origins: tuple[str, ...],
     max_upload: int,
+    max_megapixels: int,
     weights: Path | None,
     **options: Any,
 ) -> None:
@@ -65,7 +74,8 @@ def serve(
 
     with listen(host, port) as listener:
         access = Access.at(listener.getsockname()[0], token, public, hide_examples, origins)
-        site = Site(open_gallery(gallery, weights), access, options, review, cache, max_upload * 10**6)
+        limits = max_upload * 10**6, max_megapixels * 10**6
+        site = Site(open_gallery(gallery, weights), access, options, review, cache, *limits)
         if site.prepare():
             say(f"made an empty gallery at {gallery}")
         secret = f"#token={access.token}" if access.token and not token else ""

@@ -1,8 +1,9 @@
 """What each photo of a source is an example of: by its folder, its name, its keywords, a table or an option."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Collection, Set
+from collections.abc import Callable, Collection, Set
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -21,6 +22,33 @@ UNTOUCHED = "rows that were neither corrected nor confirmed"
 NO_KEYWORD = "photos with no keywords"
 UNUSABLE_KEYWORD = "keywords that cannot be labels"
 
+_YEAR, _MONTH, _DAY = r"(19|20)\d\d", r"(0[1-9]|1[0-2])", r"([0-2]\d|3[01])"
+_MONTH_NAME = (
+    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sept?|oct(ober)?|nov|dec|(sept|nov|dec)ember)"
+)
+_DATE = re.compile(
+    rf"(photos from )?{_YEAR}([-_]{_YEAR})?"  # as Google Takeout has it
+    rf"|{_YEAR}([-_. ]?{_MONTH}([-_. ]?{_DAY})?|[-_.]\d[-_.]\d\d?|[-_. ]{_MONTH_NAME})([-_. ].*)?"
+    rf"|(\d\d?[-_. ])?(\d\d?|{_MONTH_NAME}( \d\d?,)?)[-_. ]{_YEAR}",
+    re.IGNORECASE,
+)
+_PART_OF_DATE = re.compile(rf"({_DAY}|{_MONTH_NAME})([-_. ].*)?", re.IGNORECASE)  # in a folder that is a date
+
+
+class DatedFolders(LookalikeError):
+    """The labels would be dates, which more likely say when the photos were taken than what they show."""
+
+    def __init__(self, names: list[str]) -> None:
+        super().__init__(names)
+        self.names = names
+        self.listed = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+
+    def __str__(self) -> str:
+        return (
+            f"the subfolders are named by date ({self.listed}): give --label-from folder if those are the labels, "
+            "or else --label NAME, --label-from filename or --from-keywords"
+        )
+
 
 def find_examples(
     source: Source,
@@ -30,11 +58,13 @@ def find_examples(
     keywords: KeywordChoice | None = None,
     box: Box | None = None,
     passed_over: Counter[str] | None = None,
+    known: Callable[[], Collection[str]] = tuple,
 ) -> list[PhotoRef]:
     """Every entry has a `labelling`. A photo that cannot be given one is refused before any is returned.
 
     By default, labels come from a table's `labels` or from the first subfolder. `label=[]` says that the photos show
     none of the labels. A `PhotoRef` keeps the labelling and the box that it has, and a row keeps its box.
+    Subfolders named by date raise `DatedFolders`, unless `label_from` is given or one is among the labels `known`.
     """
     if sum(way is not None for way in (label, label_from, keywords)) > 1:
         raise LookalikeError("give labels one way: --label, --label-from or --from-keywords")
@@ -74,7 +104,21 @@ def find_examples(
             f"{subject} no label: give --label NAME, --label-from filename or --from-keywords, "
             "put each label's photos in a subfolder, or list them in a CSV with the columns image and labels"
         )
+    if label_from is None and (dated := _dated(labeller.subfolders)) and set(dated).isdisjoint(known()):
+        raise DatedFolders(dated)
     return examples
+
+
+def _dated(subfolders: Counter[Path]) -> list[str]:
+    """Those named by date, if they are a third of all or hold half the photos: one book among many may be `1984`."""
+    dated = [
+        folder
+        for folder in subfolders
+        if _DATE.fullmatch(folder.name)
+        or (_PART_OF_DATE.fullmatch(folder.name) and _DATE.fullmatch(folder.resolve().parent.name))
+    ]
+    are_many = 3 * len(dated) >= len(subfolders) or 2 * sum(subfolders[each] for each in dated) >= subfolders.total()
+    return sorted({folder.name for folder in dated}) if are_many else []
 
 
 def _refuse_one_label_each(label: str | Collection[str] | None, photos: int) -> None:
@@ -114,6 +158,7 @@ class _Labeller:
         self._keywords = keywords
         self._passed_over = passed_over
         self._names = FilenameLabels(found.ref.path for found in photos if found.ref.path and label_from == "filename")
+        self.subfolders: Counter[Path] = Counter()  # how many photos each has given its name to
         self._nested = {found.root for found in photos if _subfolder(found)}
         rows = [found.row for found in photos if found.row and corrections.is_answer(found.row)]
         self._answered = frozenset().union(*map(corrections.answered, rows))
@@ -143,6 +188,7 @@ class _Labeller:
             name = self._names.label(path)
         elif subfolder := _subfolder(found):
             name = subfolder
+            self.subfolders[Path(found.root or "", name)] += 1
         elif self._label_from == "folder" and found.root not in self._nested:
             name = Path(os.path.abspath(path)).parent.name  # noqa: PTH100 (a link's name is the label, not its target's)
         else:

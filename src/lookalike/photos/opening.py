@@ -1,15 +1,16 @@
 """What a file is; a photo's file as a Pillow image whose header has been checked; and any failure as its cause."""
 
-import importlib
 import io
 import os
+import pkgutil
 import re
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
+import numpy as np
 from PIL import Image, ImageFile
 
 from lookalike import workers
@@ -23,7 +24,7 @@ VIDEO = "videos"
 SIDECAR = "sidecars"
 
 _SUFFIXES = {
-    PHOTO: "jpg jpeg jpe jfif mpo png webp heic heif hif avif tif tiff gif bmp",
+    PHOTO: "jpg jpeg jpe jfif mpo png webp heic heif hif avif jxl tif tiff gif bmp",
     TABLE: "csv tsv",
     RAW: "3fr arw cr2 cr3 crw dcr dng erf fff gpr iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f",
     VIDEO: "3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv",
@@ -32,19 +33,25 @@ _SUFFIXES = {
 _KINDS = {f".{suffix}": kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 MAX_PIXELS = 300_000_000
 MAX_BYTES = 2 * 2**30
+MAX_SIDE = 1_000_000  # pixels, as in libpng: decoders keep several whole rows, and a pointer to each row
+MAX_METADATA = 32 * 2**20  # bytes of XMP or ICC, unpacked. Editors write more than the 1 MB that Pillow allows a PNG.
+FORMATS = "JPEG, PNG, WebP, HEIC, AVIF, JPEG XL, TIFF, GIF, BMP or raw"
+UNKNOWN_FORMAT = f"it is not a {FORMATS} image"
 
-# Only these formats' own classes are called, so no other plugin is loaded or run.
+# Only these formats' own readers are called, so no other plugin is loaded or run.
+_RAW_READER = "lookalike.photos.raw:RawFile"
 _READERS = (
-    (rb"\xff\xd8\xff", "PIL.JpegImagePlugin", "JpegImageFile"),
-    (rb"\x89PNG", "PIL.PngImagePlugin", "PngImageFile"),
-    (rb"RIFF....WEBP", "PIL.WebPImagePlugin", "WebPImageFile"),
-    (rb"....ftyp(avi[fs]|m[is]f1(....)+avi[fs])", "PIL.AvifImagePlugin", "AvifImageFile"),
-    (rb"....ftyp(he[iv][cxms]|m[is]f1)", "pi_heif", "HeifImageFile"),
-    (rb"II[*+]\0|MM\0[*+]", "PIL.TiffImagePlugin", "TiffImageFile"),
-    (rb"GIF8[79]a", "PIL.GifImagePlugin", "GifImageFile"),
-    (rb"BM", "PIL.BmpImagePlugin", "BmpImageFile"),
+    (rb"\xff\xd8\xff", "PIL.JpegImagePlugin:JpegImageFile"),
+    (rb"\x89PNG", "PIL.PngImagePlugin:PngImageFile"),
+    (rb"RIFF....WEBP", "lookalike.photos.webp:open_webp"),
+    (rb"....ftyp(avi[fs]|m[is]f1(....)+avi[fs])", "lookalike.photos.heif:AvifFile"),
+    (rb"....ftyp(he[iv][cxms]|m[is]f1)", "lookalike.photos.heif:HeicFile"),
+    (rb"\xff\x0a|\0\0\0\x0cJXL ", "lookalike.photos.jxl:JxlFile"),
+    (rb"....ftypcrx |FUJIFILM|II(R[OS]|U\0)", _RAW_READER),
+    (rb"II[*+]\0|MM\0[*+]", "lookalike.photos.tiff:open_tiff"),
+    (rb"GIF8[79]a", "PIL.GifImagePlugin:GifImageFile"),
+    (rb"BM", "PIL.BmpImagePlugin:BmpImageFile"),
 )
-_NO_RAW = "raw files cannot be read: export it as JPEG or TIFF"
 
 
 def kind_of(path: PurePath) -> str:
@@ -93,12 +100,12 @@ def open_image(file: str | os.PathLike[str] | bytes) -> Iterator[ImageFile.Image
         stream.seek(0)
         prefix = stream.read(48)
         stream.seek(0)
-        with _without_pillows_limit():
-            image = _reader(prefix)(stream)
-        check_size(*image.size)
-        if image.format == "TIFF":
-            _prepare_tiff(image, prefix)
-        yield image
+        reader = _reader(prefix, isinstance(file, bytes) or kind_of(Path(file)) == RAW)
+        with _with_long_png_chunks() if prefix[1:4] == b"PNG" else nullcontext():
+            with _without_pillows_limit():
+                image = reader(stream)
+            check_size(*image.size)
+            yield image
 
 
 @workers.shared
@@ -112,11 +119,38 @@ def _without_pillows_limit() -> Iterator[None]:
         Image.MAX_IMAGE_PIXELS = limit
 
 
+@workers.shared
+@contextmanager
+def _with_long_png_chunks() -> Iterator[None]:
+    """For as long as the file is open, because chunks may follow the pixels."""
+    from PIL import PngImagePlugin
+
+    limit, PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_CHUNK, MAX_METADATA
+    try:
+        yield
+    finally:
+        PngImagePlugin.MAX_TEXT_CHUNK = limit
+
+
+@contextmanager
+def blaming_memory(needed: int) -> Iterator[None]:
+    """Several decoders report a failed allocation as damage. It was memory, if the bytes `needed` cannot be had."""
+    try:
+        yield
+    except PhotoError:
+        raise
+    except Exception:
+        np.empty(needed, np.uint8)  # raises MemoryError, and otherwise touches no page
+        raise
+
+
 def check_size(width: int, height: int) -> None:
     if width * height == 0:
         raise PhotoError("it has no pixels")
     if width * height > MAX_PIXELS:
         raise PhotoError(f"it has {width} × {height} pixels, and the limit is {MAX_PIXELS // 10**6} megapixels")
+    if max(width, height) > MAX_SIDE:
+        raise PhotoError(f"it has {width} × {height} pixels, and the limit is {MAX_SIDE:,} to a side")
 
 
 def _open_stream(file: str | os.PathLike[str] | bytes) -> BinaryIO:
@@ -128,24 +162,14 @@ def _open_stream(file: str | os.PathLike[str] | bytes) -> BinaryIO:
     mode = path.stat().st_mode
     if not stat.S_ISREG(mode):  # opening a pipe would wait for ever
         raise PhotoError("it is a folder, not a photo" if stat.S_ISDIR(mode) else "it is not an ordinary file")
-    if kind_of(path) == RAW:
-        raise PhotoError(_NO_RAW)
     return path.open("rb")
 
 
-def _reader(prefix: bytes) -> type[ImageFile.ImageFile]:
-    for signature, module, name in _READERS:
+def _reader(prefix: bytes, may_be_raw: bool) -> Callable[[BinaryIO], ImageFile.ImageFile]:
+    """Some raw formats have no signature, and only LibRaw can tell them."""
+    for signature, name in _READERS:
         if re.match(signature, prefix, re.DOTALL):
-            return getattr(importlib.import_module(module), name)
-    raise PhotoError("it is not a JPEG, PNG, WebP, HEIC, AVIF, TIFF, GIF or BMP image")
-
-
-def _prepare_tiff(image: ImageFile.ImageFile, prefix: bytes) -> None:
-    from PIL.ExifTags import Base as Tag
-
-    tags = getattr(image, "tag_v2", {})
-    if prefix[8:10] == b"CR" or Tag.DNGVersion in tags or tags.get(Tag.NewSubfileType, 0) & 1:
-        raise PhotoError(_NO_RAW)  # most raw formats are TIFF, with a small preview as the first image
-    check_size(tags.get(Tag.TileWidth, 1), tags.get(Tag.TileLength, 1))
-    # Pillow applies its own pixel limit again when it allocates a TIFF's memory, unless that is done for it.
-    image.im = Image.new(image.mode, (tags[Tag.ImageWidth], tags[Tag.ImageLength]), None).im
+            return pkgutil.resolve_name(name)
+    if may_be_raw:
+        return pkgutil.resolve_name(_RAW_READER)
+    raise PhotoError(UNKNOWN_FORMAT)

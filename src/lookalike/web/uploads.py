@@ -1,21 +1,37 @@
-"""How much a request may send. Bodies stay in memory, so each is limited, and so is their sum."""
+"""How much a request may send. Bodies stay in memory, so each is limited, and so is their sum.
+
+So are a photo's pixels, because a few bytes can stand for hundreds of millions of them.
+"""
 
 import asyncio
+from contextlib import suppress
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartParser
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lookalike.photos.opening import MAX_BYTES
+from lookalike.errors import PhotoError
+from lookalike.photos.opening import MAX_BYTES, open_image, photo_errors
 from lookalike.web.replies import overloaded, refusal
 
 FIELDS = 100_000  # bytes allowed beside the photo, or for a body that has none
 HELD = 4  # uploads of the largest size, or as much in smaller ones
 PATIENCE = 30.0  # seconds that a body may take, and one more for each
 SLOWEST = 20_000  # bytes that have come
+OTHERS = 3  # times fewer pixels for the formats that phones do not take their largest photos in
 
 MultiPartParser.spool_max_size = MAX_BYTES  # or uploads would pass through a temporary file
+
+
+def check_pixels(photo: bytes, limit: int) -> None:
+    """By the header alone. A file that cannot be read is left to be refused as it would be anywhere."""
+    size, most = (0, 0), limit
+    with suppress(PhotoError), photo_errors(), open_image(photo) as image:
+        size, most = image.size, limit if image.format in ("JPEG", "HEIF") else limit // OTHERS
+    if size[0] * size[1] > most:
+        cause = f"it has {size[0]} × {size[1]} pixels, and the limit for uploads in its format is {most / 1e6:.3g}"
+        raise HTTPException(413, f"{cause} megapixels")
 
 
 class Uploads:

@@ -45,7 +45,7 @@ async def add_example(
 ) -> Taught | Response:
     """Make the photo an example, or add to the labels of the example that it already is."""
     entry = replace(photo, labelling=labelling_of(label, absent, none))
-    (lesson,) = await site.work(lambda: site.gallery.learn(entry, replace=correct or none))
+    (lesson,) = await site.work_on(photo, lambda: site.gallery.learn(entry, replace=correct or none))
     if lesson.outcome == "failed" or lesson.example is None:
         return refusal(422, lesson.error or "", image=lesson.image)
     return Taught(lesson.image, lesson.outcome, Listed.of(lesson.example), lesson.featureless, undoable(site, [lesson]))

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, File, Form, Query, Request, Response, UploadFile
 
+from lookalike.photos.opening import FORMATS
 from lookalike.photos.photo import Box, PhotoRef
 from lookalike.web.site import Site
 
@@ -19,7 +20,7 @@ async def _site(request: Request) -> Site:
 
 
 async def _upload(
-    photo: Annotated[UploadFile, File(description="A JPEG, PNG, WebP, HEIC, AVIF, TIFF, GIF or BMP file.")],
+    photo: Annotated[UploadFile, File(description=f"A {FORMATS} file.")],
     box: Annotated[str, Form(description="Only this region counts: left,top,right,bottom, in upright pixels.")] = "",
 ) -> PhotoRef:
     """The file's name is only ever a name, so it loses any folders: `forget` would take it for a path."""

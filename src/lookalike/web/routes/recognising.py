@@ -20,13 +20,13 @@ router = APIRouter(tags=["Ask"])
 @router.post("/identify", response_model=Identification)
 async def identify(site: Here, photo: Upload) -> Response:
     """Name the one thing that the photo shows. `label` is null for unknown."""
-    return await site.work(lambda: _answer(site, "identify", photo))
+    return await site.work_on(photo, lambda: _answer(site, "identify", photo))
 
 
 @router.post("/tag", response_model=Tagging)
 async def tag(site: Here, photo: Upload) -> Response:
     """Give every label that the photo shows, and a score for each of the gallery's."""
-    return await site.work(lambda: _answer(site, "tag", photo))
+    return await site.work_on(photo, lambda: _answer(site, "tag", photo))
 
 
 @router.post("/explain", response_model=ExplainedIdentification | ExplainedTagging)
@@ -44,14 +44,14 @@ async def explain(
             evidence["example"] = None if site.access.hide_examples else {**evidence["example"], "name": ""}
         return JSONResponse(found)
 
-    return await site.work(explained)
+    return await site.work_on(photo, explained)
 
 
 @router.post("/preview", **JPEG)
 async def preview(site: Here, photo: Upload, size: Size = 1600) -> Response:
     """The whole photo as an upright JPEG, for a browser that cannot show its format."""
     try:
-        return await site.work(lambda: picture(photo.image, size))
+        return await site.work_on(photo, lambda: picture(photo.image, size))
     except PhotoError as error:
         return refusal(422, str(error), image=photo.name)
 
