@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pillow_heif
 import pytest
@@ -91,6 +92,14 @@ def test_a_format_that_cannot_hold_keywords_gets_a_sidecar(tmp_path, scene):
     scene().save(tmp_path / "a.bmp")
     embed(tmp_path / "a.bmp", "sky")
     assert b"sky" in (tmp_path / "a.bmp.xmp").read_bytes()
+
+
+@pytest.mark.parametrize("container", [False, True])
+def test_jpeg_xl_holds_keywords_if_it_has_a_container(tmp_path, scene, exiftool, container):
+    (photo := tmp_path / "a.jxl").write_bytes(imagecodecs.jpegxl_encode(np.asarray(scene()), usecontainer=container))
+    embed(photo, "sky")
+    assert exiftool(photo if container else tmp_path / "a.jxl.xmp")["XMP-dc:Subject"] == ["sky"]
+    assert undo_keywords(photo).removed == ("sky",)
 
 
 def test_a_copy_with_other_pixels_never_replaces_the_original(photo, scene, exiftool, monkeypatch):

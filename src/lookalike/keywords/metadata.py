@@ -14,11 +14,11 @@ from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
 from lookalike.keywords.record import NOT_XML
-from lookalike.photos.opening import RAW, kind_of, open_image, photo_errors
+from lookalike.photos.opening import MAX_METADATA, RAW, kind_of, open_image, photo_errors
 
-MAX_METADATA_BYTES = 32 * 2**20
 _RAW_HEAD = 2**20  # bytes within which the raw formats that are not TIFF keep their XMP
 _DAMAGE = (OSError, SyntaxError, ValueError, TypeError, KeyError, EOFError, struct.error, zlib.error)
+_JXL_CONTAINER = b"\0\0\0\x0cJXL "  # a bare JPEG XL codestream has no place for metadata
 _KEYWORDS = 25  # in IPTC's record 2
 # Each XMP property, with the IPTC datasets and then the EXIF tags that managers show in its place.
 _OLDER_FIELDS = {
@@ -59,20 +59,26 @@ def read_metadata(photo: Path) -> Metadata:
     with photo_errors():
         if kind_of(photo) == RAW and photo.is_file():
             with photo.open("rb") as file:
-                found = _in_tiff(file)
-                found["xmp"] = found.get("xmp") or _scanned(file, b"", _RAW_HEAD)
-                return Metadata(**found)
+                return _in_raw(file)
         with open_image(photo) as image, photo.open("rb") as file:
             if image.format == "PNG":
                 return Metadata(**_in_png(file), is_writable=True)
             if image.format == "TIFF":
                 return Metadata(**_in_tiff(file), is_writable=True)
+            if image.format == "RAW":  # under another name
+                return _in_raw(file)
             if image.format == "GIF":
-                return Metadata(_scanned(file, b"XMP DataXMP", MAX_METADATA_BYTES))
+                return Metadata(_scanned(file, b"XMP DataXMP", MAX_METADATA))
             info = image.info
             iptc = info.get("photoshop", {}).get(0x0404, b"")
-            is_writable = image.format in ("JPEG", "WEBP", "AVIF", "HEIF")
+            is_writable = image.format in ("JPEG", "WEBP", "AVIF", "HEIF") or file.read(8) == _JXL_CONTAINER
             return Metadata(info.get("xmp") or b"", iptc, _exif_of(info.get("exif") or b""), is_writable)
+
+
+def _in_raw(file: BinaryIO) -> Metadata:
+    found = _in_tiff(file)
+    found["xmp"] = found.get("xmp") or _scanned(file, b"", _RAW_HEAD)
+    return Metadata(**found)
 
 
 def _scanned(file: BinaryIO, marker: bytes, within: int) -> bytes:
@@ -109,9 +115,9 @@ def _in_png(file: BinaryIO) -> dict[str, Any]:
         following = file.tell() + size + 4
         with suppress(*_DAMAGE):
             if kind == b"eXIf":
-                found["exif"] = _exif_of(file.read(min(size, MAX_METADATA_BYTES)))
+                found["exif"] = _exif_of(file.read(min(size, MAX_METADATA)))
             elif kind in (b"tEXt", b"zTXt", b"iTXt"):
-                found |= _in_png_text(kind, file.read(min(size, MAX_METADATA_BYTES)))
+                found |= _in_png_text(kind, file.read(min(size, MAX_METADATA)))
         file.seek(following)
     return found
 
@@ -124,7 +130,7 @@ def _in_png_text(kind: bytes, chunk: bytes) -> dict[str, Any]:
     is_packed = kind == b"zTXt" or (kind == b"iTXt" and text[:1] == b"\1")
     text = {b"tEXt": text, b"zTXt": text[1:], b"iTXt": text[2:].split(b"\0", 2)[-1]}[kind]
     if is_packed:
-        text = zlib.decompressobj().decompress(text, MAX_METADATA_BYTES)
+        text = zlib.decompressobj().decompress(text, MAX_METADATA)
     if not profile:
         return {"xmp": text}
     data = bytes.fromhex(text.decode().strip().split("\n", 2)[-1])  # after a line of name and one of length
