@@ -1,9 +1,12 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from scenes import save, scene
+
+from lookalike.cli import learn
 
 
 def test_learn_counts_by_label_and_says_what_it_knew(cli, examples, tmp_path):
@@ -12,6 +15,19 @@ def test_learn_counts_by_label_and_says_what_it_knew(cli, examples, tmp_path):
     assert "Added 6 examples" in cli(*line).stdout
     again = cli(*line)
     assert (again.exit_code, again.stdout.endswith("; 6 already known\n")) == (0, True)
+
+
+def test_dated_folders_are_not_learned_without_a_yes(cli, tmp_path, monkeypatch):
+    for year in 2019, 2020:
+        save(scene(year), tmp_path / "in" / str(year) / "a.jpg")
+    line = "learn", tmp_path / "g", tmp_path / "in", "--features", "sift"
+    refused = cli(*line, input="y\n")  # nobody is there to ask
+    assert (refused.exit_code, refused.stderr.count("\n"), "(2019, 2020)" in refused.stderr) == (2, 1, True)
+    assert "Would add 2 examples" in cli(*line, "--dry-run").stdout
+    monkeypatch.setattr(learn, "sys", SimpleNamespace(stdin=SimpleNamespace(isatty=lambda: True)))
+    assert (cli(*line, input="\n").exit_code, (tmp_path / "g").exists()) == (2, False)
+    assert "Added 2 examples" in cli(*line, input="y\n").stdout
+    assert "2 already known" in cli(*line, "--label-from", "folder").stdout
 
 
 def test_remarks_are_not_failures_but_a_bad_photo_is(cli, gallery, examples, tmp_path):

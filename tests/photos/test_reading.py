@@ -1,40 +1,18 @@
 import io
 import os
-import struct
 import warnings
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pillow_heif
 import pytest
+from photos.files import difference, png_header, red_and_blue_swapped, saved, tagged
 from PIL import Image, ImageCms, ImageOps
 
 from lookalike.errors import PhotoError
 from lookalike.photos.opening import MAX_BYTES
 from lookalike.photos.photo import Box
 from lookalike.photos.reading import encode_jpeg, read_photo
-
-
-def saved(image, format, **options):
-    file = io.BytesIO()
-    if format == "HEIF":
-        pillow_heif.from_pillow(image).save(file, **options)
-    else:
-        image.save(file, format, **options)
-    return file.getvalue()
-
-
-def difference(a, b):
-    a, b = np.asarray(a, float), np.asarray(b, float)
-    assert a.shape == b.shape
-    return np.abs(a - b).mean()
-
-
-def tagged(orientation):
-    exif = Image.Exif()
-    exif[274] = orientation
-    return exif
 
 
 @pytest.mark.parametrize(
@@ -90,11 +68,6 @@ def test_a_turned_heic_is_turned_once(scene):
     assert difference(read_photo(file.getvalue(), 500).pixels, scene().transpose(Image.Transpose.ROTATE_270)) < 3
 
 
-def test_an_hdr_heic_is_refused_rather_than_read_washed_out(scene):
-    with pytest.raises(PhotoError, match="PQ"):
-        read_photo(saved(scene(), "HEIF", transfer_characteristics=16), 500)
-
-
 def test_damaged_exif_does_not_hide_the_photo(scene):
     assert read_photo(saved(scene(), "JPEG", exif=b"Exif\0\0nonsense"), 500).size == (96, 64)
 
@@ -118,7 +91,7 @@ def test_transparency_is_laid_on_white(mode, options):
 
 def test_a_colour_profile_is_applied_unless_it_is_srgb_or_damaged(scene):
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    swapped = srgb.replace(b"rXYZ", b"????").replace(b"bXYZ", b"rXYZ").replace(b"????", b"bXYZ")
+    swapped = red_and_blue_swapped()
     plain = np.asarray(scene())
     assert difference(read_photo(saved(scene(), "PNG", icc_profile=swapped), 500).pixels, plain[..., ::-1]) < 1
     for profile in (srgb, b"damaged"):
@@ -186,7 +159,7 @@ def test_a_box_is_cut_at_full_resolution_and_clipped(scene):
         read_photo(data, 200, Box(1600, 0, 1700, 80))
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "JXL", "TIFF", "GIF", "BMP"])
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_cut_or_scrambled_file_gives_a_one_line_cause_and_never_a_crash(scene, format):
     data = saved(scene(), format)
@@ -213,8 +186,8 @@ def test_what_is_not_a_photo_is_refused_with_its_cause(scene, tmp_path):
     causes = {
         "empty.jpg": "empty",
         "script.jpg": "not a JPEG",
-        "a.NEF": "raw files",
-        "dng.tif": "raw files",
+        "a.NEF": "not a raw file",
+        "dng.tif": "not a raw file",
         "pipe.jpg": "not an ordinary file",
         "huge.jpg": "the limit is",
         "missing.jpg": "no such file",
@@ -225,28 +198,14 @@ def test_what_is_not_a_photo_is_refused_with_its_cause(scene, tmp_path):
             read_photo(tmp_path / name, 500)
 
 
-def test_planar_sixteen_bit_tiff_is_refused_rather_than_read_as_noise(scene, tmp_path):
-    import tifffile
-
-    planes = np.asarray(scene()).transpose(2, 0, 1).astype(np.uint16) * 257
-    tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate")
-    with pytest.raises(PhotoError, match="separate colour planes"):
-        read_photo(tmp_path / "a.tif", 500)
-    tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate", compression="zlib")
-    assert np.array_equal(read_photo(tmp_path / "a.tif", 500).pixels, scene())
-
-
-def test_too_many_pixels_are_refused_from_the_header(scene):
-    data = bytearray(saved(scene(), "PNG"))
-    data[16:24] = struct.pack(">II", 30_000, 30_000)
-    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+def test_too_many_pixels_are_refused_from_the_header():
     with pytest.raises(PhotoError, match="30000 × 30000"):
-        read_photo(bytes(data), 500)
+        read_photo(png_header(30_000, 30_000), 500)
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
 def test_pillows_own_pixel_limit_neither_applies_nor_changes(scene, monkeypatch, format):
-    data = saved(scene(801, 601), format)
+    data = saved(scene(801, 601), format, speed=10)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 20_000)
     with warnings.catch_warnings(action="error"):
         assert read_photo(data, 100).size == (801, 601)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lookalike.errors import LookalikeError, PhotoError
-from lookalike.gallery.labelling import find_examples
+from lookalike.gallery.labelling import DatedFolders, find_examples
 from lookalike.photos.labels import Labelling
 from lookalike.photos.photo import Box, PhotoRef
 from lookalike.photos.reading import read_photo
@@ -19,11 +19,51 @@ def names(entries):
 
 
 def test_a_folder_gives_its_photos_in_order_and_counts_the_rest(touch):
-    touch("in/b.JPG", "in/a/z.heic", "in/c.png", "in/b.CR2", "in/v.mov", "in/w.mp4", "in/n.pdf", "in/b.JPG.xmp")
+    touch("in/b.JPG", "in/a/z.heic", "in/c.png", "in/d.CR2", "in/v.mov", "in/w.mp4", "in/n.pdf", "in/b.JPG.xmp")
     touch("in/._b.JPG", "in/.cache/x.jpg", "in/@eaDir/x.jpg", "in/Thumbs.db", "in/g/gallery.sqlite", "in/g/x.jpg")
     counts = Counter()
-    assert names(find_photos("./in/", counts)) == ["./in/a/z.heic", "./in/b.JPG", "./in/c.png"]
-    assert counts == {"raw files": 1, "videos": 2, ".pdf files": 1, "sidecars": 1, "lookalike galleries": 1}
+    assert names(find_photos("./in/", counts)) == ["./in/a/z.heic", "./in/b.JPG", "./in/c.png", "./in/d.CR2"]
+    assert counts == {"videos": 2, ".pdf files": 1, "sidecars": 1, "lookalike galleries": 1}
+
+
+def test_an_apple_library_gives_only_its_originals_and_only_when_it_is_named(touch):
+    library = "in/Photos Library.photoslibrary"
+    touch("in/a.jpg", f"{library}/originals/0/a.heic", f"{library}/resources/derivatives/masters/0/a.jpeg")
+    Path("in/link").symlink_to(Path(library, "resources").absolute())
+    counts = Counter()
+    assert names(find_photos("in", counts)) == ["in/a.jpg"]
+    assert counts == {"Apple Photos libraries": 2}
+    for source in library, f"{library}/originals":
+        assert names(find_photos(source)) == [f"{library}/originals/0/a.heic"]
+    assert not list(find_photos(f"{library}/resources/derivatives"))
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ["2019", "2020", "Scans"],
+        ["2021-05-03", "2021-05-04"],
+        ["2021-05-03 Pisa", "2021_06 Porto"],
+        ["20210503", "202106__"],
+        ["03.05.2021", "May 4, 2021", "june 2021"],
+        ["Photos from 2019"],
+    ],
+)
+def test_dates_are_labels_only_for_someone_who_says_so(touch, folders):
+    touch(*(f"in/{folder}/a.jpg" for folder in folders))
+    with pytest.raises(DatedFolders, match="--label-from folder") as caught:
+        find_examples("in")
+    assert caught.value.names == sorted(set(folders) - {"Scans"})
+    for options in {"label_from": "folder"}, {"known": lambda: folders[:1]}:
+        assert {label for each in find_examples("in", **options) for label in each.labelling.present} == set(folders)
+
+
+def test_months_are_dates_inside_a_year_but_other_numbers_are_labels(touch):
+    touch("2019/01/a.jpg", "2019/02 Feb/a.jpg")
+    with pytest.raises(DatedFolders):
+        find_examples("2019")
+    touch("seats/01/a.jpg", "cars/2019 Fiat/a.jpg", *(f"sets/{code}/a.jpg" for code in (1984, 4002, 10294, 75192)))
+    assert [len(find_examples(folder)) for folder in ("seats", "cars", "sets")] == [1, 1, 4]
 
 
 def test_links_are_followed_but_not_round_a_loop_or_up_the_tree(touch):

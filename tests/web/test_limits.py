@@ -1,6 +1,7 @@
 import gc
 import http.client
 import select
+import struct
 import tempfile
 import threading
 import weakref
@@ -9,7 +10,9 @@ from contextlib import closing
 from itertools import islice
 
 import pytest
+from photos.files import blank_webp, png_header, saved
 
+from lookalike.photos import reading
 from lookalike.photos.photo import PhotoRef
 from lookalike.web import uploads
 
@@ -36,6 +39,27 @@ def test_the_limit_holds_for_uploads_of_no_stated_length_and_for_json(serve, pho
     assert client.post("api/identify", content=iter([START, *[bytes(50_000)] * 9]), headers=FORM).status_code == 413
     assert client.post("api/rename", json={"old": "arch", "new": "a" * 200_000}).status_code == 413
     assert client.upload("identify", photo).status_code == 200
+
+
+@pytest.mark.parametrize("path", ["identify", "tag", "explain", "preview", "examples"])
+def test_a_few_bytes_with_too_many_pixels_are_refused_undecoded(client, monkeypatch, path):
+    monkeypatch.setattr(reading, "flatten", None)
+    for data, status in (blank_webp(16000, 16000), 413), (blank_webp(9000, 9000), 413), (png_header(10**8, 1), 422):
+        refused = client.upload(path, data, label="arch")
+        assert refused.status_code == status and "pixels, and the limit" in refused.json()["error"]
+
+
+def test_a_phones_formats_may_have_the_most_pixels(serve, scene):
+    client = serve(max_pixels=96 * 64)
+    for format, size, status in ("JPEG", 64, 200), ("HEIF", 64, 200), ("JPEG", 65, 413), ("PNG", 64, 413):
+        assert client.upload("preview", saved(scene(96, size), format)).status_code == status
+
+
+def test_a_photo_of_200_megapixels_is_let_in(client, photo):
+    data = bytearray(photo.read_bytes())
+    at = data.index(b"\xff\xc0") + 5
+    data[at : at + 4] = struct.pack(">HH", 12288, 16384)
+    assert client.upload("preview", bytes(data)).headers["original-size"] == "16384 12288"
 
 
 def test_a_large_upload_never_touches_the_disk(client, photo, monkeypatch):

@@ -1,5 +1,6 @@
 """`lookalike serve`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,7 @@ def serve(
         raise LookalikeError("--review changes the gallery, which --public does not allow")
     if cache and not review:
         raise LookalikeError("--cache goes with --review")
+    os.environ.setdefault("PILLOW_BLOCK_SIZE", "128m")  # in smaller blocks, each thread would keep its largest photo
     try:
         import fastapi  # noqa: F401
         import python_multipart  # noqa: F401

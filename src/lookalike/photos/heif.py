@@ -1,8 +1,9 @@
-"""HEIC and AVIF, with what their decoders leave undone: the crop, the colours, and noticing a file that was cut short."""
+"""HEIC and AVIF, with what their decoders leave undone: the crop, the colours, and noticing a cut-short file."""
 
 import io
 import struct
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import islice
 from typing import Any
 
@@ -12,6 +13,7 @@ from pillow_heif import HeifImageFile
 
 from lookalike.errors import PhotoError
 from lookalike.photos.boxes import boxes
+from lookalike.photos.opening import without_pillows_limit
 from lookalike.photos.photo import Box
 
 _MARGIN = 64  # libheif refuses a frame with more pixels than its crop would have with sides this much longer
@@ -25,7 +27,7 @@ class _Container:
         self.data = data
         meta = next((place for kind, place in boxes(data) if kind == b"meta"), slice(0, 0))
         self._meta = dict(boxes(data, meta, _FULL_BOX))
-        if meta.stop > len(data) or any(end > len(data) for end in self._ends()):
+        if meta.stop > len(data) or self._lacks_pieces():
             raise PhotoError("the file ends early")  # libheif would paint the missing tiles green
         self.properties = list(self._properties())
         sizes = (struct.unpack_from(">4xII", data, place.start) for kind, place in self.properties if kind == b"ispe")
@@ -34,21 +36,31 @@ class _Container:
     def _content(self, kind: bytes) -> io.BytesIO:
         return io.BytesIO(self.data[self._meta.get(kind, slice(0, 0))])
 
-    def _ends(self) -> Iterator[int]:
-        """Where in the file each piece of each item ends."""
+    def _lacks_pieces(self) -> bool:
+        """Past the end, or in the zeros that an interrupted copy leaves: HEVC data starts with its length."""
+        entries = (self.data[place] for _, place in boxes(self.data, self._meta.get(b"iinf", slice(0, 0)), 6))
+        pictures = {int.from_bytes(entry[4:6]) for entry in entries if entry[8:12] == b"hvc1"}
+        return any(
+            end > len(self.data) or (item in pictures and self.data[start : start + 8] == bytes(8))
+            for item, start, end in self._pieces()
+        )
+
+    def _pieces(self) -> Iterator[tuple[int, int, int]]:
+        """Each item's number, with where in the file a piece of it starts and ends."""
         table = self._content(b"iloc")
         version, sizes = _number(table, 4) >> 24, _number(table, 2)
         offset_size, length_size, base_size, index_size = (sizes >> shift & 15 for shift in (12, 8, 4, 0))
         id_size = 4 if version == 2 else 2
         for _ in _counted(table, id_size):
-            table.read(id_size)
+            item = _number(table, id_size)
             is_in_file = not (version and _number(table, 2) & 15)
             table.read(2)
             base = _number(table, base_size)
             for _ in islice(_counted(table, 2), None if offset_size or length_size else 1):
                 table.read(index_size if version else 0)
-                end = base + _number(table, offset_size) + _number(table, length_size)
-                yield end if is_in_file else 0
+                start, length = base + _number(table, offset_size), _number(table, length_size)
+                if is_in_file:
+                    yield item, start, start + length
 
     def _properties(self) -> Iterator[tuple[bytes, slice]]:
         """The primary image's, in the order in which they apply."""
@@ -62,6 +74,7 @@ class _Container:
             indexes = [_number(table, index_size) % 2 ** (8 * index_size - 1) for _ in _counted(table, 1)]
             if item == primary:
                 yield from (listed[index] for index in indexes if index in listed)
+                return
 
     def of_kind(self, wanted: bytes) -> list[bytes]:
         return [self.data[place] for kind, place in self.properties if kind == wanted]
@@ -132,6 +145,12 @@ class AvifFile(_Cropping, AvifImageFile):
                 primaries, curve = struct.unpack_from(">4xHH", colours)
                 self.info["nclx_profile"] = {"color_primaries": primaries, "transfer_characteristics": curve}
 
+    def load(self) -> Any:
+        """Pillow decodes no frame of over half its limit. That stays as a guard against frames larger than declared."""
+        is_large = self.width * self.height > (Image.MAX_IMAGE_PIXELS or 0) // 2
+        with without_pillows_limit() if is_large else nullcontext():
+            return super().load()
+
 
 class HeicFile(_Cropping, HeifImageFile):
     def _open(self) -> None:
@@ -145,3 +164,4 @@ class HeicFile(_Cropping, HeifImageFile):
         super()._open()
         if width * height > self.width * self.height:
             self._size = width, height
+        self.bytes_per_pixel = 9 if self.mode == "RGB" and self.info["bit_depth"] == 8 and not crop else 20

@@ -20,11 +20,11 @@ def with_its_end(data: bytes, checksum: Callable[[bytes], int]) -> bytes | None:
         at = found.end() + int.from_bytes(data[found.end() : found.end() + 2])
         segment = data[found.end() + 2 : at]
         if marker in _FRAMES:
-            progressive, missing = marker == _PROGRESSIVE, {(band, k) for band in segment[6::3] for k in range(64)}
+            progressive, missing = marker == _PROGRESSIVE, {(band, k) for band in segment[6:18:3] for k in range(64)}
         elif marker == _SCAN and len(segment) >= 6:
             first, last, bits = segment[-3:] if progressive else (0, 63, 0)  # Samsung leaves these at zero
             if not bits & 15:
-                missing -= {(band, k) for band in segment[1:-3:2] for k in range(first, last + 1)}
+                missing -= {(band, k) for band in segment[1:-3:2][:4] for k in range(first, last + 1)}
             scans += 1
             if not missing:
                 trailer = _MARKER.search(data, at)

@@ -31,7 +31,7 @@ class JxlFile(DecodedFile):
         self._is_from_jpeg = b"jbrd" in parts
         self._header = header = _Header(parts.get(b"jxlc", data)[2:_HEADER])
         self._size, self._mode, self.orientation, self.colours = header.size, "RGB", header.orientation, header.colours
-        self.bytes_per_pixel = 14 * (3 + header.channels)  # libjxl may keep each as integers and as floats
+        self.bytes_per_pixel = 8 * (3 + header.channels)  # libjxl may keep each band as integers and as floats
         exif = parts.get(b"Exif", b"")
         self.info |= {"xmp": parts.get(b"xml ", b""), "exif": exif[4 + int.from_bytes(exif[:4]) :]}
 

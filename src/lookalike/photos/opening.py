@@ -102,7 +102,7 @@ def open_image(file: str | os.PathLike[str] | bytes) -> Iterator[ImageFile.Image
         stream.seek(0)
         reader = _reader(prefix, isinstance(file, bytes) or kind_of(Path(file)) == RAW)
         with _with_long_png_chunks() if prefix[1:4] == b"PNG" else nullcontext():
-            with _without_pillows_limit():
+            with without_pillows_limit():
                 image = reader(stream)
             check_size(*image.size)
             yield image
@@ -110,8 +110,8 @@ def open_image(file: str | os.PathLike[str] | bytes) -> Iterator[ImageFile.Image
 
 @workers.shared
 @contextmanager
-def _without_pillows_limit() -> Iterator[None]:
-    """It refuses a 200-megapixel phone photo. It is lifted only while a header is read, which `check_size` follows."""
+def without_pillows_limit() -> Iterator[None]:
+    """It refuses a 200-megapixel phone photo. It is lifted only briefly, and `check_size` stands in for it."""
     limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
     try:
         yield

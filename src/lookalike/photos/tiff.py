@@ -75,6 +75,8 @@ class _DeepFile(DecodedFile):
 
     def decode(self) -> Image.Image:
         page, bands = self._page, self._bands
+        if max(np.add(page.dataoffsets, page.databytecounts)) > page.parent.filehandle.size:
+            raise PhotoError("the file ends early")
         planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]  # (plane, height, width, sample)
         values = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
         alpha = page.extrasamples[0] if page.extrasamples and bands < 4 else None
