@@ -7,7 +7,7 @@ import time
 
 from lookalike import Gallery
 from lookalike.batch import output
-from lookalike.gallery import edits
+from lookalike.gallery import edits, erasing
 
 KILLS = int(os.environ.get("LOOKALIKE_KILLS", 8))
 _forks = multiprocessing.get_context("forkserver")
@@ -62,17 +62,19 @@ def kills(work, prepare):
 
 
 def learn(say, gallery, photos):
-    Gallery(gallery).learn(photos, features="sift", progress=lambda lesson, total: say(lesson.example.name))
+    Gallery(gallery).learn(photos, features="sift", progress=lambda lesson, total: say(lesson.example.digest))
 
 
 def forget(say, gallery, labels, in_place):
-    from lookalike.gallery import store
-
     if in_place:
-        store._QUICK_TO_REWRITE = 0
+        erasing._QUICK_TO_REWRITE = 0
     for label in labels:
         Gallery(gallery).forget(label=label)
         say(label)
+
+
+def upgrade(say, gallery, features):
+    Gallery(gallery).upgrade(features, progress=say)
 
 
 def identify(say, gallery, photos, options):

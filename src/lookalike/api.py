@@ -14,11 +14,12 @@ from lookalike.batch.answering import RunOptions, answer_all, run
 from lookalike.batch.keywording import undo_keywords
 from lookalike.batch.results import Result, Tally
 from lookalike.errors import LookalikeError, PhotoError
+from lookalike.features import DEFAULT_FEATURES, feature_names
 from lookalike.features.extractor import Extractor, new_extractors
 from lookalike.gallery import edits
 from lookalike.gallery.edits import Forgetting, Learning, Lesson
 from lookalike.gallery.examples import Examples
-from lookalike.gallery.index import purge_indexes, update_indexes
+from lookalike.gallery.index import update_indexes
 from lookalike.gallery.labelling import find_examples
 from lookalike.gallery.store import Store
 from lookalike.keywords import KeywordChoice
@@ -27,13 +28,14 @@ from lookalike.methods.model import Model, Query, Verb, check_verb, fit
 from lookalike.options import AnswerOptions, MethodOptions, spelt_out
 from lookalike.photos.labels import clean_label
 from lookalike.photos.photo import Box
-from lookalike.photos.sources import Source, find_photos, no_photos
+from lookalike.photos.sources import Source, find_photos, no_photos, paths_in
 from lookalike.settings import Settings
 
 if TYPE_CHECKING:
     from lookalike.evaluation import Evaluation
     from lookalike.explain.explanation import Explanation
     from lookalike.gallery.info import Info
+    from lookalike.gallery.repair import Repair
 
 __all__ = ["Failure", "Gallery", "Identification", "Tagging", "Tally", "undo_keywords"]
 
@@ -82,7 +84,7 @@ class Gallery:
 
         `label` is for every photo, and `label=[]` says that they show none of the labels. `from_keywords` is True, or
         patterns that choose keywords.
-        `box` is left, top, right, bottom. `features` and `max_size` are fixed when the gallery is made.
+        `box` is left, top, right, bottom. `features` and `max_size` are for a new gallery.
         `passed_over` gains a count of the other files found. `progress` gets each lesson, and how many there will be.
         """
         self._store.header()  # a folder that is not a gallery is the first thing to say
@@ -94,7 +96,8 @@ class Gallery:
         )
         if not refs:
             raise no_photos(sources, passed_over)
-        lessons, learning = [], Learning(self._store, self._extractors(features, max_size), replace, dry_run)
+        learning = Learning(self._store, self._extractors(features, max_size), replace, dry_run, features is not None)
+        lessons = []
         for lesson in learning.lessons(refs, run(learning.job, refs, cluster)):
             lessons.append(lesson)
             if progress:
@@ -106,7 +109,47 @@ class Gallery:
     def create(self, features: str | Sequence[str] | None = None, max_size: int | None = None) -> None:
         """Make an empty gallery, unless there is one already."""
         if self._store.header() is None:
-            self._store.create(self._extractors(features, max_size))
+            self._store.create(self._extractors(features, max_size), chosen=features is not None)
+
+    def upgrade(
+        self, features: str | Sequence[str] | None = None, *, progress: Callable[[int], None] | None = None
+    ) -> tuple[str, ...]:
+        """Add kinds of feature from the stored copies, by default those of a new gallery. Return the ones added.
+
+        If it is interrupted, the gallery answers as before, and the next call goes on from there. `progress` is
+        called after each example, with how many there are to describe.
+        """
+        from lookalike.gallery.upgrade import upgrade
+
+        held = self.examples().kinds
+        names = [name for name in feature_names(DEFAULT_FEATURES if features is None else features) if name not in held]
+        sizes = [each.max_size for kind in held.values() if (each := kind.extractor).max_size != type(each).max_size]
+        size = max(sizes, default=None)  # the --max-size that it was made with, on which its digests depend
+        extractors = new_extractors(names, size, self._weights) if names else ()
+        self._prepare(extractors)
+        upgrade(self._store, extractors, features is not None, progress)
+        update_indexes(self.examples())
+        return tuple(names)
+
+    def lacking(self) -> tuple[str, ...]:
+        """The default kinds of feature that `upgrade` is worth running for. None where the user chose the kinds."""
+        header = self._store.header()
+        if header is None or header.chosen or "visual" not in {getattr(each, "role", "") for each in header.extractors}:
+            return ()
+        return tuple(name for name in DEFAULT_FEATURES if name not in {each.name for each in header.extractors})
+
+    def repair(
+        self, *, confirm: Callable[[Forgetting], bool] | None = None, progress: Callable[[int], None] | None = None
+    ) -> "Repair":
+        """Check every stored byte, and describe again from its copy each example whose features are damaged.
+
+        Examples whose copies are damaged must go. `confirm` sees them, and without its consent nothing is changed.
+        """
+        from lookalike.gallery.repair import repair
+
+        done = repair(self._store, self._prepare, confirm, progress)
+        update_indexes(self.examples())
+        return done
 
     @spelt_out
     def identify(self, *sources: Source, **options: Unpack[AnswerOptions]) -> Answers[Identification | Failure]:
@@ -207,14 +250,17 @@ class Gallery:
         if unknown := sorted({*(ids or ())} - {each.id for each in examples.records}):
             raise LookalikeError(f"the gallery {self.path} has no example {unknown[0]}")
         if sources:
-            ids = {*(ids or ()), *edits.examples_of_photos(examples, list(find_photos(sources)))}
-        plan = edits.plan_forgetting(examples, ids, None if label is None else self._held(label), restorable)
-        if not plan.removed and not plan.unlabelled:
+            refs = list(find_photos(sources))
+            ids = {*(ids or ()), *edits.examples_of_photos(examples, self.id or "", refs, paths_in(sources))}
+        if label is not None:  # one that examples are only said to lack can be forgotten too
+            label = clean_label(label)
+            label = label if any(label in each.labelling.absent for each in examples.records) else self._held(label)
+        plan = edits.plan_forgetting(examples, ids, label, restorable)
+        if not (plan.removed or plan.unlabelled or plan.cleared):
             raise LookalikeError(f"the gallery {self.path} has no such example")
         if confirm and not confirm(plan):
             return Forgetting((), (), plan.label)
-        edits.forget(self._store, plan)
-        purge_indexes(self.examples())
+        edits.forget(self._store, ids, plan)
         return plan
 
     def restore(self, forgotten: Forgetting) -> None:

@@ -13,9 +13,11 @@ import platformdirs
 
 from lookalike.arrays import Arrays
 
+_ZIP_COUNT = -12  # where a zip file says how many members it has, from its end
+
 
 def cache_folder() -> Path:
-    """The per-user folder for compiled kernels and converted models. Anything in it can be deleted."""
+    """The per-user folder for compiled kernels, converted models and notes on galleries. All of it can be deleted."""
     return Path(os.environ.get("LOOKALIKE_CACHE") or platformdirs.user_cache_dir("lookalike"))
 
 
@@ -35,15 +37,24 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def load_arrays(path: Path) -> Arrays | None:
-    """None for a file that is missing or fails its checksums."""
-    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(path) as stored:
-        return dict(stored)
+    """None for a file that is missing or damaged in any way."""
+    with suppress(Exception), path.open("rb") as file, zipfile.ZipFile(file) as archive:  # zipfile raises many kinds
+        arrays = {}
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                arrays[name.removesuffix(".npy")] = np.lib.format.read_array(member)
+                if member.read(1):  # a checksum is only compared at the end, which a damaged shape stops short of
+                    return None
+        file.seek(_ZIP_COUNT, os.SEEK_END)  # zipfile passes over members that a damaged directory hides
+        return arrays if int.from_bytes(file.read(2), "little") == len(arrays) else None
     return None
 
 
-def save_arrays(path: Path, arrays: Arrays) -> None:
-    """For what can be worked out again, so a place that cannot be written is no error."""
+def save_arrays(path: Path, arrays: Arrays) -> bool:
+    """For what can be worked out again, so a place that cannot be written is no error. Return whether it could be."""
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as scratch, scratch.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
+        return True
+    return False

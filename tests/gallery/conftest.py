@@ -1,8 +1,12 @@
+import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from scenes import save, scene
+
+from lookalike import Gallery
 
 
 @pytest.fixture(scope="session")
@@ -15,10 +19,24 @@ def small(tmp_path_factory):
 
 
 @pytest.fixture
-def sql(gallery):
-    """Change `gallery` behind its back."""
+def whole(tmp_path, small):
+    """A SIFT gallery of `small`."""
+    gallery = Gallery(tmp_path / "whole")
+    gallery.learn(small, features="sift")
+    return gallery
 
-    def run(script):
+
+@pytest.fixture
+def released(tmp_path):
+    """A copy of one of the galleries that the first release wrote."""
+    return lambda name="format-1": Gallery(shutil.copytree(Path(__file__).with_name(name), tmp_path / name))
+
+
+@pytest.fixture
+def sql(gallery):
+    """Change a gallery behind its back."""
+
+    def run(script, gallery=gallery):
         with closing(sqlite3.connect(gallery.path / "gallery.sqlite")) as db:
             db.executescript(script)
 
@@ -32,13 +50,13 @@ def contents():
 
 @pytest.fixture(scope="session")
 def stored():
-    """All that a gallery holds of each example, by name."""
+    """All that a gallery holds of each example, by the digest of its pixels."""
 
     def read(gallery):
         examples = gallery.examples()
         every = map(examples.described, range(len(examples)))
         return {
-            each.example.name: (
+            each.example.digest: (
                 each.example.labelling,
                 each.copy,
                 each.features["sift"].descriptors.tobytes(),

@@ -9,13 +9,6 @@ import pytest
 from lookalike import Gallery, GalleryError, LookalikeError
 
 
-@pytest.fixture
-def whole(tmp_path, small):
-    gallery = Gallery(tmp_path / "whole")
-    gallery.learn(small, features="sift")
-    return gallery
-
-
 def test_a_killed_learn_keeps_what_it_acknowledged_and_runs_again(tmp_path, small, whole, stored):
     path, expected = tmp_path / "g", stored(whole)
 
@@ -88,7 +81,7 @@ gallery = Gallery(Path(disk, "g"))
 if limit == "size":
     resource.setrlimit(resource.RLIMIT_FSIZE, (80_000, resource.RLIM_INFINITY))
 try:
-    gallery.learn(photos, features="sift", progress=lambda lesson, total: print(lesson.example.name))
+    gallery.learn(photos, features="sift", progress=lambda lesson, total: print(lesson.example.digest))
 except GalleryError as error:
     print(error, file=sys.stderr)
 shutil.copytree(gallery.path, kept)

@@ -4,7 +4,7 @@ import pytest
 from scenes import scene
 
 from lookalike import Gallery, LookalikeError
-from lookalike.gallery import store
+from lookalike.gallery import erasing
 
 
 @pytest.mark.parametrize("in_place", [False, True])
@@ -12,11 +12,11 @@ def test_nothing_of_a_forgotten_example_stays_on_disk(gallery, stored, contents,
     others = stored(gallery)
     gallery.learn(scene(7), label="very private")
     digest = gallery.examples().records[-1].digest
-    _, copy, descriptors, keypoints = stored(gallery)["<image 1>"]
+    _, copy, descriptors, keypoints = stored(gallery)[digest]
     traces = [b"very private", b"<image 1>", digest.encode(), copy[2000:2100], descriptors[:128], keypoints[:32]]
     assert all(trace in b"".join(contents(gallery.path).values()) for trace in traces)
     if in_place:
-        monkeypatch.setattr(store, "_QUICK_TO_REWRITE", 0)
+        monkeypatch.setattr(erasing, "_QUICK_TO_REWRITE", 0)
     gallery.forget(label="very private")
     assert [path.name for path in gallery.path.glob("copies.*")] == [f"copies.{1 if in_place else 2}.bin"]
     assert not any(trace in b"".join(contents(gallery.path).values()) for trace in traces)
@@ -24,7 +24,7 @@ def test_nothing_of_a_forgotten_example_stays_on_disk(gallery, stored, contents,
 
 
 def test_space_comes_back_once_enough_is_forgotten(gallery, monkeypatch, stored):
-    monkeypatch.setattr(store, "_QUICK_TO_REWRITE", 0)
+    monkeypatch.setattr(erasing, "_QUICK_TO_REWRITE", 0)
     gallery.forget(ids=[1])
     gallery.forget(ids=[3, 4])
     (copies,) = gallery.path.glob("copies.*")
@@ -67,7 +67,7 @@ def test_a_choice_that_is_not_there_is_refused(gallery, choice, message):
 @pytest.mark.parametrize("in_place", [False, True])
 def test_restore_brings_back_every_byte(gallery, examples, stored, monkeypatch, in_place):
     if in_place:
-        monkeypatch.setattr(store, "_QUICK_TO_REWRITE", 0)
+        monkeypatch.setattr(erasing, "_QUICK_TO_REWRITE", 0)
     gallery.learn(examples / "arch/0.jpg", label="stone")
     before = stored(gallery)
     gallery.restore(gallery.forget(label="arch", restorable=True))

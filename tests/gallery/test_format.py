@@ -7,16 +7,14 @@ default features from scenes of 128 × 96: 0 (arch); 1 and 2 side by side, with 
 
 import json
 import os
-import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
 from scenes import scene, view
 
-from lookalike import Gallery, GalleryError
+from lookalike import GalleryError
 
 VOTE = {"method": "feature-vote"}
 
@@ -31,8 +29,8 @@ def assert_refused(gallery, message):
             act()
 
 
-def test_a_gallery_of_format_1_answers_learns_and_forgets(tmp_path):
-    gallery = Gallery(shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "g"))
+def test_a_gallery_of_format_1_answers_learns_and_forgets(released):
+    gallery = released()
     assert gallery.examples().photo(0).pixels.shape == (72, 96, 3)
     gallery.learn(scene(2, (96, 72)), label="tower")
     photos = [scene(seed, (96, 72)) for seed in range(3)]
@@ -42,9 +40,9 @@ def test_a_gallery_of_format_1_answers_learns_and_forgets(tmp_path):
 
 
 def test_a_newer_format_is_refused_by_name_and_untouched(gallery, sql, contents):
-    sql("PRAGMA user_version = 2; DROP TABLE labels")
+    sql("PRAGMA user_version = 3; DROP TABLE labels")
     before = contents(gallery.path)
-    assert_refused(gallery, "format 2, and this lookalike reads 1")
+    assert_refused(gallery, "format 3, and this lookalike reads 2")
     assert contents(gallery.path) == before
 
 
@@ -118,8 +116,9 @@ def test_a_journal_cannot_make_sqlite_delete_another_file(gallery, tmp_path):
         "UPDATE columns SET name = '../' || name",
     ],
 )
-def test_crafted_rows_views_and_triggers_are_refused(gallery, sql, contents, script):
-    sql(script)
+@pytest.mark.parametrize("has_checksums", [False, True])
+def test_crafted_rows_views_and_triggers_are_refused(gallery, released, sql, contents, script, has_checksums):
+    sql(script, gallery := gallery if has_checksums else released())
     before = contents(gallery.path.parent)
     assert_refused(gallery, "is damaged")
     assert contents(gallery.path.parent) == before
@@ -139,22 +138,23 @@ def test_crafted_rows_views_and_triggers_are_refused(gallery, sql, contents, scr
         (["sift"], {}),
     ],
 )
-def test_wild_settings_are_refused(gallery, name, settings):
+def test_wild_settings_are_refused(released, name, settings):
+    gallery = released()  # which has no checksum to fail first
     with closing(sqlite3.connect(gallery.path / "gallery.sqlite")) as db, db:
         db.execute("UPDATE gallery SET extractors = ?", (json.dumps([[name, settings]]),))
     assert_refused(gallery, "is damaged|does not know")
 
 
-def test_an_examples_name_is_never_opened(gallery, sql, tmp_path, photos):
+def test_an_examples_name_is_never_opened(released, sql, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")  # opening it would wait for ever
-    sql(f"UPDATE examples SET name = '{pipe}'")
-    assert gallery.identify(photos / "arch", **VOTE)[0].label == "arch"
-    assert gallery.examples().photo(0).size == (320, 240)
-    assert len(gallery.forget(label="arch").removed) == 2
+    sql(f"UPDATE examples SET name = '{pipe}'", gallery := released())
+    assert gallery.identify(scene(0, (96, 72)), **VOTE)[0].label == "arch"
+    assert gallery.examples().photo(0).size == (96, 72)
+    assert len(gallery.forget(label="arch").removed) == 1
 
 
-def test_a_gallery_of_format_1_with_default_features_a_box_and_an_absent_label_answers(tmp_path):
-    gallery = Gallery(shutil.copytree(Path(__file__).with_name("format-1-default"), tmp_path / "g"))
+def test_a_gallery_of_format_1_with_default_features_a_box_and_an_absent_label_answers(released):
+    gallery = released("format-1-default")
     examples = gallery.examples()
     assert list(examples.kinds) == ["rootsift", "dinov2"]
     assert (examples.records[1].box, examples.records[1].size) == ((0, 0, 128, 96), (256, 96))

@@ -143,7 +143,7 @@ def test_forgetting_takes_codes_off_the_disk_even_if_another_process_put_them_th
     np.testing.assert_array_equal(stored(large)["centroids"], before["centroids"])
     assert [votes(large, seed).argmax() for seed in (9, 11, 90)] == [9, 10, 88]
     large.forget(ids=[each.id for each in large.examples().records])
-    assert stored(large) == {}
+    assert stored(large) is None
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ def test_a_reopened_gallery_holds_what_the_extractor_gives(gallery, examples):
     held = Gallery(gallery.path).examples()
     assert [each.labels for each in held.records] == [[label] for label in ("arch", "bridge", "tower") for _ in "12"]
     for number, record in enumerate(held.records):
-        expected = sift.Sift().extract(np.asarray(Image.open(record.name)))
+        expected = sift.Sift().extract(np.asarray(Image.open(examples / record.labels[0] / record.name)))
         assert np.array_equal(held.features(number, "sift").descriptors, expected.descriptors)
         assert np.array_equal(held.features(number, "sift").keypoints, expected.keypoints)
 

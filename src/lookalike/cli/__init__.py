@@ -20,6 +20,8 @@ COMMANDS = {
     "info": "manage:info",
     "forget": "manage:forget",
     "rename": "manage:rename",
+    "upgrade": "manage:upgrade",
+    "repair": "manage:repair",
     "undo-keywords": "keywords:undo_keywords",
     "serve": "serve:serve",
     "demo": "demo:demo",

@@ -1,17 +1,20 @@
 """Arguments and options that several commands share."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from lookalike.cli.messages import say
 from lookalike.settings import OPTIONS, Settings, methods_taking
 
 if TYPE_CHECKING:
     from lookalike.api import Gallery
 
 F = TypeVar("F", bound=Callable[..., Any])
+_ADVISING = "identify", "tag", "serve"
 
 gallery_argument = click.argument("gallery", type=click.Path(path_type=Path))
 sources_argument = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
@@ -30,7 +33,21 @@ cluster_option = click.option("--cluster", metavar="ADDRESS", help="Run on this 
 def open_gallery(path: Path, weights: Path | None = None) -> "Gallery":
     from lookalike.api import Gallery
 
-    return Gallery(path, weights)
+    gallery, context = Gallery(path, weights), click.get_current_context()
+    if context.command.name in _ADVISING and context.params["method"] == Settings.method:
+        _advise_upgrade(gallery)
+    return gallery
+
+
+def _advise_upgrade(gallery: "Gallery") -> None:
+    """Once for a gallery. The note that it was said is in the user's cache, since the gallery may be read-only."""
+    from lookalike.gallery.store import notes_folder
+
+    if lacking := gallery.lacking():
+        with suppress(OSError):
+            notes_folder().mkdir(parents=True, exist_ok=True)
+            (notes_folder() / f"{gallery.id}.advised").touch(exist_ok=False)
+            say(f"`lookalike upgrade {gallery.path}` would add {', '.join(lacking)}, for better answers")
 
 
 def settings_options(command: F) -> F:

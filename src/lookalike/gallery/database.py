@@ -5,12 +5,14 @@ import operator
 import os
 import re
 import sqlite3
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,16 +20,16 @@ from numpy.typing import NDArray
 from lookalike.errors import GalleryError, LookalikeError
 from lookalike.features import EXTRACTORS, feature_names
 from lookalike.features.extractor import LARGEST_SIZE, Extractor, extractor_class
-from lookalike.gallery.columns import COPIES, Column, columns_of
+from lookalike.gallery.columns import COPIES, Column, Extents, columns_of
 from lookalike.gallery.derived import Derived
 from lookalike.gallery.examples import Example, Examples, FeatureSet
-from lookalike.photos.labels import SEPARATOR, Labelling
+from lookalike.photos.labels import SEPARATOR, Labelling, clean_label
 from lookalike.photos.opening import MAX_PIXELS
 from lookalike.photos.photo import Box
 from lookalike.search.exact import Segments
 
 FILE = "gallery.sqlite"
-FORMAT = 1
+FORMAT = 2
 _APPLICATION = int.from_bytes(b"LkLk")
 _BUSY_SECONDS = 300
 _JUNK = {".DS_Store", "Thumbs.db", "desktop.ini"}
@@ -39,11 +41,15 @@ _STATISTICS = "sqlite_stat1", "sqlite_stat4"
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT};
-CREATE TABLE gallery (id TEXT NOT NULL, revision TEXT NOT NULL, generation INTEGER NOT NULL, extractors TEXT NOT NULL);
+CREATE TABLE gallery (
+    id TEXT NOT NULL, revision TEXT NOT NULL, generation INTEGER NOT NULL, extractors TEXT NOT NULL,
+    pending TEXT NOT NULL, chosen INTEGER NOT NULL, removals INTEGER NOT NULL, erased INTEGER NOT NULL,
+    checksum INTEGER NOT NULL);
 CREATE TABLE examples (
     id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, digest TEXT NOT NULL, complete INTEGER NOT NULL,
     width INTEGER NOT NULL, height INTEGER NOT NULL, frame_width INTEGER NOT NULL, frame_height INTEGER NOT NULL,
     box_left INTEGER NOT NULL, box_top INTEGER NOT NULL, box_right INTEGER NOT NULL, box_bottom INTEGER NOT NULL,
+    places TEXT NOT NULL, checksum INTEGER NOT NULL,
     UNIQUE (digest, box_left, box_top, box_right, box_bottom));
 CREATE TABLE labels (
     example INTEGER NOT NULL REFERENCES examples ON DELETE CASCADE, label TEXT NOT NULL, present INTEGER NOT NULL,
@@ -51,7 +57,7 @@ CREATE TABLE labels (
 CREATE TABLE columns (name TEXT PRIMARY KEY, rows INTEGER NOT NULL);
 CREATE TABLE extents (
     example INTEGER REFERENCES examples ON DELETE SET NULL, name TEXT NOT NULL,
-    start INTEGER NOT NULL, stop INTEGER NOT NULL);
+    start INTEGER NOT NULL, stop INTEGER NOT NULL, checksum INTEGER NOT NULL);
 CREATE INDEX extents_of_example ON extents (example)
 """
 _TOKEN = re.compile("[0-9a-f]{32}")
@@ -59,8 +65,8 @@ _WORD = re.compile(r"[\w-]{0,128}", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _LABELS = f"SELECT group_concat(present || label, '{SEPARATOR}') FROM labels WHERE example = id"
 _EXTENTS = (
-    "SELECT group_concat(example), group_concat(start), group_concat(stop) FROM extents NOT INDEXED"
-    " WHERE name = ? AND example NOTNULL"
+    "SELECT group_concat(example), group_concat(start), group_concat(stop), group_concat(checksum)"
+    " FROM extents NOT INDEXED WHERE name = ? AND example NOTNULL"
 )
 
 
@@ -97,62 +103,104 @@ def as_damage(folder: Path) -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
-        raise GalleryError(f"the gallery {folder} is damaged: {error}") from error
+        raise damaged(folder, error) from error
+
+
+def damaged(folder: Path, cause: object) -> GalleryError:
+    return GalleryError(f"{folder / FILE} is damaged ({cause}): restore the whole gallery folder from a copy")
+
+
+def uri(path: PurePath, mode: str) -> str:
+    """Separators are escaped too, or SQLite would take the server of a Windows network path for a host, and refuse."""
+    return f"file:{quote(os.fsencode(path), safe='')}?mode={mode}"
 
 
 @contextmanager
-def transaction(folder: Path, write: bool = False) -> Iterator[sqlite3.Connection]:
-    """All or nothing. The rollback journal is used, because a write-ahead log fails on network drives."""
+def transaction(folder: Path, write: bool = False, vacuum: bool = False) -> Iterator[sqlite3.Connection]:
+    """All or nothing. The rollback journal is used, because a write-ahead log fails on network drives.
+
+    `vacuum` then writes the file anew: even with secure_delete, a row that has moved can leave a copy in its old page.
+    """
     try:
-        uri = f"{(folder / FILE).absolute().as_uri()}?mode={'rwc' if write else 'rw'}"
-        with closing(sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, uri=True)) as db:
-            db.execute("PRAGMA trusted_schema = OFF")
+        address = uri((folder / FILE).absolute(), "rwc" if write else "rw")
+        with closing(sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)) as db:
+            db.executescript("PRAGMA trusted_schema = OFF; PRAGMA temp_store = MEMORY")
             if write:
                 db.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON")
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield db
             db.execute("COMMIT")
+            if vacuum:
+                db.execute("VACUUM")
+    except UnicodeDecodeError as error:  # SQLite's own message quotes the damaged text
+        raise damaged(folder, "its tables cannot be read") from error
     except (sqlite3.Error, OSError) as error:
+        if type(error) is sqlite3.DatabaseError:
+            raise damaged(folder, error) from error
         cause = getattr(error, "strerror", None) or error
         raise GalleryError(f"cannot {'change' if write else 'read'} the gallery {folder}: {cause}") from error
 
 
-def is_ready(db: sqlite3.Connection, folder: Path) -> bool:
-    """False for a file with no tables yet, as an interrupted first `learn` leaves."""
+def format_of(db: sqlite3.Connection, folder: Path) -> int | None:
+    """None for a file with no tables yet, as an interrupted first `learn` leaves."""
     (application,), (version,) = (db.execute(f"PRAGMA {name}").fetchone() for name in _IDENTITY)
     if application == _APPLICATION and version > FORMAT:
         raise GalleryError(f"{folder} is a gallery of format {version}, and this lookalike reads {FORMAT}: upgrade it")
-    # A view or a trigger would be someone else's code. SQLite's own bookkeeping is all that may be added.
-    found = {row for row in db.execute(_OBJECTS) if not (row[0] == "table" and row[1] in _STATISTICS)}
-    if found and application != _APPLICATION:
+    if not db.execute(_OBJECTS).fetchone():
+        if any(folder.glob("*.bin")):
+            raise damaged(folder, "it is empty, though examples are stored beside it")
+        return None
+    if application != _APPLICATION:
         raise GalleryError(f"{folder} is not a gallery: its {FILE} belongs to another program")
-    if found and found != _expected_objects():
-        raise GalleryError(f"the gallery {folder} is damaged: its tables are not those of format {FORMAT}")
-    return bool(found)
+    return int(version)
+
+
+def require_tables(db: sqlite3.Connection, folder: Path, schema: str = _SCHEMA) -> None:
+    """A view or a trigger would be someone else's code. SQLite's own bookkeeping is all that may be added."""
+    found = {row for row in db.execute(_OBJECTS) if not (row[0] == "table" and row[1] in _STATISTICS)}
+    if found != _expected_objects(schema):
+        raise damaged(folder, "its tables are not those of its format")
+
+
+def require_integrity(db: sqlite3.Connection, folder: Path) -> None:
+    if db.execute("PRAGMA main.integrity_check(1)").fetchone() != ("ok",):
+        raise damaged(folder, "it fails SQLite's integrity check")
 
 
 @cache
-def _expected_objects() -> set[tuple[str, str, str | None]]:
+def _expected_objects(schema: str) -> set[tuple[str, str, str | None]]:
     with closing(sqlite3.connect(":memory:")) as db:
-        create_tables(db)
+        create_tables(db, schema)
         return set(db.execute(_OBJECTS))
 
 
-def create_tables(db: sqlite3.Connection) -> None:
-    for statement in _SCHEMA.split(";"):  # executescript would commit
+def create_tables(db: sqlite3.Connection, schema: str = _SCHEMA) -> None:
+    for statement in schema.split(";"):  # executescript would commit
         db.execute(statement)
+
+
+def _checksum(values: Sequence[object]) -> int:
+    return zlib.crc32(ascii(values).encode())
 
 
 @dataclass(frozen=True)
 class Header:
     id: str  # the same for the gallery's whole life
-    revision: str  # new at every change
+    revision: str  # new at every change to the examples
     generation: int  # which set of column files is current
     extractors: tuple[Extractor, ...]
+    pending: tuple[Extractor, ...] = ()  # being added by `upgrade`: their columns hold the first examples alone
+    chosen: bool = False  # the user named the kinds of feature
+    removals: int = 0  # how many changes have left something to erase
+    erased: int = 0  # and of how many of them nothing is left
+
+    @property
+    def columns(self) -> list[Column]:
+        return columns_of(self.extractors + self.pending)
 
     def require(self, extractors: Sequence[Extractor]) -> None:
-        """Descriptors made with other settings must never be mixed in."""
-        if set(extractors) != set(self.extractors):
+        """Descriptors made with other settings must never be mixed in. Kinds may have been added since."""
+        if not set(extractors) <= set(self.extractors):
             raise self._mismatch()
 
     def require_options(self, features: str | Sequence[str] | None, max_size: int | None) -> None:
@@ -164,18 +212,34 @@ class Header:
 
     def _mismatch(self) -> GalleryError:
         held = ", ".join(f"{each.name} at {each.max_size} px" for each in self.extractors)
-        return GalleryError(f"the gallery was made with {held}: leave those options out, or learn a new gallery")
+        return GalleryError(
+            f"the gallery was made with {held}: leave those options out, or add features with `lookalike upgrade`"
+        )
 
 
 def read_header(db: sqlite3.Connection, folder: Path) -> Header:
     with as_damage(folder):
-        identity, revision, generation, stored = db.execute("SELECT * FROM gallery").fetchone()
-        extractors = tuple(_extractor(name, settings, folder) for name, settings in json.loads(stored))
+        *row, checksum = db.execute("SELECT * FROM gallery").fetchone()
+        if checksum not in (None, _checksum(row)):  # format 1 has none
+            raise ValueError("its settings fail their checksum")
+        identity, revision, generation, held, coming, chosen, removals, erased = row
+        extractors, pending = (
+            tuple(_extractor(name, settings, folder) for name, settings in json.loads(each)) for each in (held, coming)
+        )
         if not (_TOKEN.fullmatch(identity) and _TOKEN.fullmatch(revision) and 0 < operator.index(generation) < 2**62):
             raise ValueError("its id or revision is not one that lookalike gives")
-        if not 0 < len(extractors) == len({each.name for each in extractors}):
+        if not extractors or len(extractors + pending) != len({each.name for each in extractors + pending}):
             raise ValueError("its kinds of feature are missing or repeated")
-        return Header(identity, revision, generation, extractors)
+        counts = map(operator.index, (removals, erased))
+        return Header(identity, revision, generation, extractors, pending, bool(chosen), *counts)
+
+
+def write_header(db: sqlite3.Connection, header: Header) -> None:
+    kinds = (json.dumps([(e.name, asdict(e)) for e in each]) for each in (header.extractors, header.pending))
+    row = [header.id, header.revision, header.generation, *kinds, int(header.chosen), header.removals, header.erased]
+    db.execute("DELETE FROM gallery")
+    db.execute("INSERT INTO gallery VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, _checksum(row)))
+    db.executemany("INSERT OR IGNORE INTO columns VALUES (?, 0)", [(each.name,) for each in header.columns])
 
 
 def _extractor(name: str, settings: dict[str, Any], folder: Path) -> Extractor:
@@ -219,11 +283,11 @@ class Records:
 
 
 def _record(id: int, name: str, digest: str, complete: int, *rest: Any) -> Example:
-    *numbers, marked = rest
+    *numbers, places, checksum, marked = rest
     width, height, frame_width, frame_height, left, top, right, bottom = map(operator.index, numbers)
     box_fits = 0 <= left < right <= width and 0 <= top < bottom <= height and width * height <= MAX_PIXELS
     frame_fits = 0 < frame_width <= LARGEST_SIZE and 0 < frame_height <= LARGEST_SIZE
-    if not (isinstance(name, str) and isinstance(digest, str) and box_fits and frame_fits):
+    if not (type(name) is type(digest) is type(places) is str and box_fits and frame_fits):
         raise ValueError(f"example {id} has an impossible name or size")
     labels: dict[str, list[str]] = {"0": [], "1": []}
     for each in marked.split(SEPARATOR) if marked else ():
@@ -231,8 +295,32 @@ def _record(id: int, name: str, digest: str, complete: int, *rest: Any) -> Examp
             raise ValueError(f"example {id} has an impossible label")
         labels[each[0]].append(each[1:])
     labelling = Labelling(frozenset(labels["1"]), frozenset(labels["0"]), bool(complete))
-    return Example(
-        name, labelling, digest, (width, height), Box(left, top, right, bottom), (frame_width, frame_height), id
+    box, frame = Box(left, top, right, bottom), (frame_width, frame_height)
+    example = Example(name, labelling, digest, (width, height), box, frame, id, tuple(places.split()))
+    if checksum not in (None, _checksum([*_row(example), sorted(labels["1"]), sorted(labels["0"])])):
+        raise ValueError(f"example {id} fails its checksum")
+    return example
+
+
+def _row(each: Example) -> tuple[Any, ...]:
+    numbers = map(int, (each.labelling.complete, *each.size, *each.frame, *each.box))
+    return each.id, each.name, each.digest, *numbers, " ".join(each.places)
+
+
+def insert_example(db: sqlite3.Connection, example: Example) -> int:
+    """Return its id, which is a new one unless it has its own. `write_labels` must follow."""
+    row = example.id or None, *_row(example)[1:]
+    return db.execute("INSERT INTO examples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)", row).lastrowid or 0
+
+
+def write_labels(db: sqlite3.Connection, example: Example) -> None:
+    labelling = example.labelling
+    rows = {clean_label(label): label in labelling.present for label in labelling.present | labelling.absent}
+    db.execute("DELETE FROM labels WHERE example = ?", (example.id,))
+    db.executemany("INSERT INTO labels VALUES (?, ?, ?)", [(example.id, *row) for row in rows.items()])
+    checksum = _checksum([*_row(example), *(sorted(each for each in rows if rows[each] == side) for side in (1, 0))])
+    db.execute(
+        "UPDATE examples SET complete = ?, checksum = ? WHERE id = ?", (labelling.complete, checksum, example.id)
     )
 
 
@@ -242,21 +330,29 @@ def stored_rows(db: sqlite3.Connection, folder: Path, column: Column) -> int:
         return operator.index(db.execute("SELECT rows FROM columns WHERE name = ?", (column.name,)).fetchone()[0])
 
 
-def read_columns(db: sqlite3.Connection, folder: Path, header: Header) -> dict[str, Segments]:
-    """Each column's rows, mapped, with a segment for each example. The rows have the column's own dtype."""
+def read_extents(db: sqlite3.Connection, folder: Path, header: Header) -> dict[Column, Extents]:
+    """Of every column, the pending ones too."""
     ids = _integers(db, folder, "SELECT group_concat(id) FROM examples")
     ids.sort()
-    columns = {}
-    for column in columns_of(header.extractors):
+    found, whole = {}, columns_of(header.extractors)
+    for column in header.columns:
         count = stored_rows(db, folder, column)
         with as_damage(folder):
-            extents = _integers(db, folder, _EXTENTS, column.name).reshape(3, -1)
-            examples, starts, stops = np.ascontiguousarray(extents[:, extents[0].argsort()])
+            table = _integers(db, folder, _EXTENTS, column.name).reshape(4, -1)
+            examples, starts, stops, checksums = np.ascontiguousarray(table[:, table[0].argsort()])
             edges = np.r_[0, np.c_[starts, stops].ravel(), count]
-            if not np.array_equal(examples, ids) or (edges[1:] < edges[:-1]).any():
+            expected = ids if column in whole else ids[: len(examples)]
+            if not np.array_equal(examples, expected) or (edges[1:] < edges[:-1]).any():
                 raise ValueError(f"the extents of {column.name} do not fit it")
-            columns[column.name] = Segments(column.map(column.path(folder, header.generation), count), starts, stops)
-    return columns
+            found[column] = Extents(column.path(folder, header.generation), count, examples, starts, stops, checksums)
+    return found
+
+
+def write_extents(db: sqlite3.Connection, column: Column, extents: Extents) -> None:
+    """Add these to the column's."""
+    rows = np.c_[extents.ids, extents.starts, extents.stops, extents.checksums].tolist()
+    db.executemany("INSERT INTO extents VALUES (?, ?, ?, ?, ?)", [(id, column.name, *rest) for id, *rest in rows])
+    db.execute("UPDATE columns SET rows = ? WHERE name = ?", (extents.rows, column.name))
 
 
 def _integers(db: sqlite3.Connection, folder: Path, query: str, *values: str) -> NDArray[np.int64]:
@@ -266,10 +362,10 @@ def _integers(db: sqlite3.Connection, folder: Path, query: str, *values: str) ->
         return np.array(json.loads(f"[{','.join(filter(None, lists))}]"), np.int64)
 
 
-def read_examples(
-    db: sqlite3.Connection, folder: Path, header: Header, records: Sequence[Example], derived: Derived
+def map_examples(
+    folder: Path, header: Header, extents: dict[Column, Extents], records: Sequence[Example], derived: Derived
 ) -> Examples:
-    columns, kinds = read_columns(db, folder, header), {}
+    columns, kinds = {each.name: each.map(extents[each]) for each in columns_of(header.extractors)}, {}
     nothing = Segments(np.empty((0, 0), np.uint8), *np.zeros((2, len(records)), np.int64))
     with as_damage(folder):
         for each in header.extractors:

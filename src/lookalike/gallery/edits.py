@@ -4,19 +4,24 @@ import copy
 import time
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from lookalike import workers
 from lookalike.errors import LookalikeError, PhotoError
 from lookalike.features.extractor import Extractor, working_size
-from lookalike.gallery.examples import Described, Example, Examples, stored_name
+from lookalike.gallery.examples import Described, Example, Examples, place_of, places_of, stored_name
 from lookalike.gallery.store import Change, Store
 from lookalike.photos.labels import Labelling
 from lookalike.photos.photo import Box, PhotoRef
 from lookalike.photos.reading import read_photo
 
 _COMMIT_SECONDS, _COMMIT_PHOTOS = 1.0, 200
+T = TypeVar("T")
+
+
+_Result = tuple[PhotoRef, Described | PhotoError]
 
 
 @dataclass(frozen=True)
@@ -53,24 +58,27 @@ class Lesson:
 class Learning:
     """Described photos into a gallery, a few at a time, with an account of each."""
 
-    def __init__(self, store: Store, extractors: tuple[Extractor, ...], replace: bool, dry_run: bool) -> None:
+    def __init__(
+        self, store: Store, extractors: tuple[Extractor, ...], replace: bool, dry_run: bool, chosen: bool
+    ) -> None:
         self.store, self.extractors, self.replace, self.dry_run = store, extractors, replace, dry_run
-        self.exists = store.header() is not None
-        self.stored = {(each.digest, each.box): each for each in store.snapshot().records} if self.exists else {}
+        self.chosen = chosen  # the user named the kinds of feature
+        self.stored = {(each.digest, each.box): each for each in store.snapshot().records} if store.header() else {}
         self.seen: dict[tuple[str, Box], Example] = {}
         self.job = Describing(extractors, frozenset(self.stored), bare=dry_run)
 
     def lessons(self, refs: Sequence[PhotoRef], results: Iterable[Described | PhotoError]) -> Iterator[Lesson]:
         """`results` are those of `job` for these photos."""
-        for batch in _batches(zip(refs, results, strict=True)):
+        for batch in batches(zip(refs, results, strict=True)):
             if self.dry_run or all(isinstance(result, PhotoError) for _, result in batch):
                 yield from (self._learn(None, *pair) for pair in batch)
                 continue
-            if not self.exists:  # not before now, so that a run that learns nothing leaves nothing
-                self.store.create(self.extractors)
-                self.exists = True
+            # The gallery is not made before now, so that a run that learns nothing leaves nothing.
+            header = self.store.header() or self.store.create(self.extractors, self.chosen)
+            if set(header.extractors) > set(self.extractors):  # upgraded meanwhile; here the work holds no lock
+                batch = workers.fan_out(partial(_completed, header.extractors), batch)
             with self.store.change() as change:
-                change.require(self.extractors)  # another process may have made the gallery, or made it anew
+                change.header.require(self.extractors)  # another process may have made the gallery, or made it anew
                 lessons = [self._learn(change, *pair) for pair in batch]
             yield from lessons
 
@@ -83,7 +91,9 @@ class Learning:
         if old is None:
             if change and not result.features:  # another process forgot it while this one ran
                 return self._learn(change, ref, Describing(self.extractors)(ref))
-            self.seen[key] = change.add(replace(result, example=new)) if change else new
+            if change:
+                new = change.add(replace(result, example=replace(new, places=places_of(change.header.id, ref.path))))
+            self.seen[key] = new
             featureless = any(
                 each.descriptors.shape[0] == 0 < each.descriptors.shape[1] for each in result.features.values()
             )
@@ -97,9 +107,13 @@ class Learning:
         return Lesson(ref.name, "relabelled", self.seen[key], old.labelling)
 
 
-def _batches(
-    results: Iterable[tuple[PhotoRef, Described | PhotoError]],
-) -> Iterator[list[tuple[PhotoRef, Described | PhotoError]]]:
+def _completed(extractors: Sequence[Extractor], pair: _Result) -> _Result:
+    ref, result = pair
+    return (ref, result.completed(extractors)) if isinstance(result, Described) and result.features else pair
+
+
+def batches(results: Iterable[T]) -> Iterator[list[T]]:
+    """As many at a time as are saved together."""
     batch, started = [], time.monotonic()
     for result in results:
         batch.append(result)
@@ -122,6 +136,7 @@ def unlearn(store: Store, lessons: Sequence[Lesson]) -> None:
                 change.remove(example)
             else:
                 change.relabel(example, lesson.before)
+            change.erase()
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,54 +147,70 @@ class Forgetting:
     unlabelled: tuple[Example, ...]  # as they were; these stay, under their other labels
     label: str | None
     kept: tuple[Described, ...] = ()  # the removed examples in full, where `restore` is to be possible
+    cleared: tuple[Example, ...] = ()  # as they were; these stay, no longer said to lack the labels that are gone
 
 
-def examples_of_photos(examples: Examples, refs: Sequence[PhotoRef]) -> set[int]:
+def examples_of_photos(examples: Examples, salt: str, refs: Sequence[PhotoRef], folders: Iterable[Path]) -> set[int]:
     """The ids of the examples that have these photos' pixels or, as the files may be gone, came from these paths."""
-    paths = {Path(stored_name(ref)) for ref in refs if isinstance(ref.image, str | Path)}
-    gone = {path for path in paths if not path.exists()}
     results = zip(refs, workers.ordered_map(Describing(examples.extractors, bare=True), refs), strict=True)
     shown = {
         (found.example.digest, ref.box and found.example.box) for ref, found in results if isinstance(found, Described)
     }
-    whole = {Path(stored_name(ref)) for ref in refs if ref.box is None} & paths
+    places = {place_of(salt, path) for path in (*folders, *(ref.path for ref in refs if ref.box is None)) if path}
     return {
         each.id
         for each in examples.records
-        if {(each.digest, None), (each.digest, each.box)} & shown
-        or Path(each.name) in whole
-        or (gone and not gone.isdisjoint(Path(each.name).parents))
+        if {(each.digest, None), (each.digest, each.box)} & shown or not places.isdisjoint(each.places)
     }
+
+
+def _after_forgetting(
+    records: Sequence[Example], ids: Container[int] | None, label: str | None
+) -> dict[int, Labelling | None]:
+    """By id, what each example that changes would say, or None where it would go.
+
+    A label that no example is left to show is gone, so no example is said to lack it any more.
+    """
+    after: dict[int, Labelling | None] = {}
+    gone = {label} if label is not None and ids is None else set()
+    for each in records:
+        if (ids is None or each.id in ids) and (label is None or label in each.labelling.present):
+            others = frozenset() if label is None else each.labelling.present - {label}
+            after[each.id] = replace(each.labelling, present=others) if others else None
+            gone |= each.labelling.present
+    staying = {each.id: said for each in records if (said := after.get(each.id, each.labelling))}
+    gone -= {name for said in staying.values() for name in said.present}
+    for id, said in staying.items():
+        if not gone.isdisjoint(said.absent):
+            said = replace(said, absent=said.absent - gone)
+            after[id] = None if ids is None and said == Labelling() else said
+    return after
 
 
 def plan_forgetting(examples: Examples, ids: Collection[int] | None, label: str | None, restorable: bool) -> Forgetting:
     """Forget these examples; or this label of these examples; or, with no ids, this label of all."""
-    chosen = [
-        (number, each)
-        for number, each in enumerate(examples.records)
-        if (ids is None or each.id in ids) and (label is None or label in each.labelling.present)
-    ]
-    staying = {each.id for _, each in chosen if label is not None and len(each.labelling.present) > 1}
-    going = [number for number, each in chosen if each.id not in staying]
+    after = _after_forgetting(examples.records, ids and set(ids), label)
+    going = [number for number, each in enumerate(examples.records) if after.get(each.id, each) is None]
+    changed = [(each, said) for each in examples.records if (said := after.get(each.id))]
     return Forgetting(
         tuple(examples.records[number] for number in going),
-        tuple(each for _, each in chosen if each.id in staying),
+        tuple(each for each, said in changed if said.present != each.labelling.present),
         label,
         tuple(copy.deepcopy(examples.described(number)) for number in going if restorable),  # the rows will be erased
+        tuple(each for each, said in changed if said.present == each.labelling.present),
     )
 
 
-def forget(store: Store, forgetting: Forgetting) -> None:
-    """Apply a plan to the gallery as it is now, so that a label added since is not lost with it."""
+def forget(store: Store, ids: Collection[int] | None, plan: Forgetting) -> None:
+    """Apply a plan to the gallery as it is now, so that an example or a label added since is not lost with it."""
     with store.change() as change:
-        for planned in forgetting.removed + forgetting.unlabelled:
-            if (example := change.find(planned.digest, planned.box)) is None:
-                continue
-            others = example.labelling.present - {forgetting.label}
-            if forgetting.label is not None and others:
-                change.relabel(example, replace(example.labelling, present=others))
-            else:
-                change.remove(example)
+        planned = {each.id for each in plan.removed + plan.unlabelled + plan.cleared}
+        records = change.examples()
+        after = _after_forgetting(records, ids and set(ids), plan.label)
+        for each in records:
+            if each.id in after and each.id in planned:
+                change.relabel(each, said) if (said := after[each.id]) else change.remove(each)
+        change.erase()
 
 
 def restore(store: Store, forgetting: Forgetting) -> None:
@@ -190,6 +221,9 @@ def restore(store: Store, forgetting: Forgetting) -> None:
         for before in forgetting.removed + forgetting.unlabelled:  # one that was learned again meanwhile keeps both
             if example := change.find(before.digest, before.box):
                 change.relabel(example, example.labelling.merged(before.labelling))
+        for before in forgetting.cleared:
+            if example := change.find(before.digest, before.box):
+                change.relabel(example, Labelling(absent=before.labelling.absent).merged(example.labelling))
 
 
 def rename(store: Store, old: str, new: str) -> int:

@@ -1,17 +1,20 @@
 """An immutable set of described examples, in memory or mapped from disk."""
 
 import hashlib
+import os
 import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lookalike.errors import LookalikeError
+from lookalike.arrays import Pixels
+from lookalike.errors import GalleryError, LookalikeError
 from lookalike.features.extractor import Extractor, Features, Outputs, working_size
 from lookalike.gallery.derived import Derived
 from lookalike.photos.labels import Labelling
@@ -30,19 +33,54 @@ def whole_digest(ref: PhotoRef, photo: Photo, extractors: Sequence[Extractor]) -
     return pixel_digest(photo if ref.box is None else read_photo(ref.image, working_size(extractors)))
 
 
+def _absolute(text: str) -> PurePath | None:
+    """On whichever system it was written."""
+    return next((path for path in (PureWindowsPath(text), PurePosixPath(text)) if path.is_absolute()), None)
+
+
+def file_name(text: str) -> str:
+    """A name without the folders of an absolute path."""
+    return path.name if (path := _absolute(text)) else text
+
+
 def stored_name(ref: PhotoRef) -> str:
     return (ref.name if ref.path is None else str(ref.path.resolve())).encode(errors="replace").decode()
 
 
+def hashed_places(salt: str, text: str) -> tuple[str, ...]:
+    """Hashes of an absolute path and then of each folder above it: enough to know them again, but not to read them."""
+    if (path := _absolute(text)) is None:
+        return ()
+    names = (str(each).lower() if isinstance(each, PureWindowsPath) else str(each) for each in (path, *path.parents))
+    return tuple(
+        hashlib.blake2b(name.encode(errors="replace"), digest_size=8, key=salt.encode()).hexdigest() for name in names
+    )
+
+
+def place_of(salt: str, path: Path) -> str:
+    """What is among the `places` of an example that was learned from this file, or from under this folder."""
+    return hashed_places(salt, str(path.resolve()))[0]
+
+
+def places_of(salt: str, path: Path | None) -> tuple[str, ...]:
+    """Both where the photo is and, if it is reached through a link, where that is."""
+    if path is None:
+        return ()
+    typed = Path(os.path.abspath(path))  # noqa: PTH100 (it must not follow links)
+    paths = [typed] if typed == path.resolve() else [each.resolve() for each in (path, *typed.parents)]
+    return tuple(dict.fromkeys(place for each in paths for place in hashed_places(salt, str(each))))
+
+
 @dataclass(frozen=True)
 class Example:
-    name: str  # the photo's absolute path when it was learned, or the name that its pixels came with
+    name: str  # the photo's path, of which a gallery keeps the file name; or the name that its pixels came with
     labelling: Labelling
     digest: str  # of the whole photo's pixels; with `box`, the example's identity
     size: tuple[int, int]  # of the upright original
     box: Box  # the region that counts
     frame: tuple[int, int]  # of the reduced copy of that region, in which the keypoints lie
     id: int = 0  # given by the gallery, and never used again
+    places: tuple[str, ...] = ()  # where it was learned from, as hashes salted with the gallery's id
 
     @classmethod
     def of(cls, ref: PhotoRef, photo: Photo, extractors: Sequence[Extractor]) -> "Example":
@@ -65,6 +103,19 @@ class Described:
     @classmethod
     def of(cls, example: Example, photo: Photo, features: Mapping[str, Features]) -> "Described":
         return cls(example, features, encode_jpeg(photo.pixels, quality=85))
+
+    def completed(self, extractors: Sequence[Extractor]) -> "Described":
+        """With those kinds of feature that it lacks, taken from its copy."""
+        if not (lacking := [each for each in extractors if each.name not in self.features]):
+            return self
+        if (pixels := _decoded(np.frombuffer(self.copy, np.uint8))) is None:
+            raise GalleryError(f"the stored copy of example {self.example.id}, {self.example.name}, cannot be read")
+        return replace(self, features={**self.features, **{each.name: each.extract(pixels) for each in lacking}})
+
+
+def _decoded(copy: NDArray[np.uint8]) -> Pixels | None:
+    pixels = cv2.imdecode(copy, cv2.IMREAD_COLOR_RGB) if copy[:2].tobytes() == b"\xff\xd8" else None
+    return None if pixels is None else np.asarray(pixels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +187,9 @@ class Examples:
 
     def kind(self, name: str) -> FeatureSet:
         if name not in self.kinds:
-            raise LookalikeError(f"the gallery holds {', '.join(self.kinds)}, not {name}: learn a new one with it")
+            raise LookalikeError(
+                f"the gallery holds {', '.join(self.kinds)}, not {name}: `lookalike upgrade --features {name}` adds it"
+            )
         return self.kinds[name]
 
     def features(self, number: int, name: str) -> Features:
@@ -152,9 +205,8 @@ class Examples:
 
     def photo(self, number: int) -> Photo | None:
         """The reduced copy. None where only descriptors were given, or the example has just been erased."""
-        copy, record = self.copies[number], self.records[number]
-        pixels = cv2.imdecode(copy, cv2.IMREAD_COLOR_RGB) if copy[:2].tobytes() == b"\xff\xd8" else None
-        return None if pixels is None else Photo(np.asarray(pixels), record.size, record.box)
+        pixels, record = _decoded(self.copies[number]), self.records[number]
+        return None if pixels is None else Photo(pixels, record.size, record.box)
 
     def select(self, which: ArrayLike) -> "Examples":
         """The examples with these numbers, sharing their descriptors."""

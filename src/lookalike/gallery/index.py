@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike import workers
+from lookalike.arrays import Arrays
 from lookalike.features.extractor import Features
 from lookalike.gallery.derived import Derived
 from lookalike.gallery.examples import Examples
@@ -21,6 +22,7 @@ SMALLEST_INDEX = 2 << 20  # bytes of descriptors; among fewer, an exact search i
 STEP = 16  # examples join the index this many at a time
 _CHUNK = 5000  # candidates in one search; fixed, so that the number of threads cannot matter
 _GOLDEN = 0.618034  # its multiples fall evenly between 0 and 1
+_WORTH_KEEPING = 16  # times the smallest index; in less, one example could show in the codebook
 _SUFFIXES = "", "-all"
 _building = threading.Lock()
 _built: WeakKeyDictionary[Derived, dict[str, tuple[Rows, InvertedLists]]] = WeakKeyDictionary()
@@ -157,14 +159,14 @@ def keys_of(examples: Examples) -> Keys:
     return np.array([(each.id % 2**31) << 32 | zlib.crc32(each.digest.encode()) for each in examples.records], np.int64)
 
 
-def purge_indexes(examples: Examples) -> None:
-    """Take forgotten examples' codes off the disk. An index left too small to be used goes whole."""
-    on_disk, keys = Derived(examples.derived.folder), keys_of(examples)  # another process may have added to it
-    for name in (f"index-{kind}{suffix}" for kind in examples.kinds for suffix in _SUFFIXES):
-        stored = Codes.read(on_disk.load(name))
-        if stored and (codes := stored.only(keys)) is not stored:
-            is_used = len(codes.codes) * codes.centroids.shape[1] >= SMALLEST_INDEX
-            examples.derived.save(name, codes.arrays() if is_used else {})
+def purged_index(arrays: Arrays | None, ids: NDArray[np.int64]) -> Arrays | None:
+    """An index with the codes of these examples alone. None for other arrays, or an index that is quick to rebuild."""
+    if (stored := Codes.read(arrays)) is None:
+        return None
+    codes = stored.only((ids % 2**31) << 32)
+    if len(codes.codes) * codes.centroids.shape[1] < _WORTH_KEEPING * SMALLEST_INDEX:
+        return None
+    return arrays if codes is stored else codes.arrays()
 
 
 def _inverted(derived: Derived, name: str, codes: Codes) -> InvertedLists:

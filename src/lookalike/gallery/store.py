@@ -1,26 +1,60 @@
-"""A gallery folder: snapshots to read, and changes that happen wholly or not at all."""
+"""A gallery folder: snapshots to read, checked for damage, and changes that happen wholly or not at all."""
 
-import json
+import hashlib
+import os
 import sqlite3
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from lookalike.errors import GalleryError
 from lookalike.features.extractor import Extractor
-from lookalike.gallery import database
-from lookalike.gallery.columns import COPIES, Column, columns_of
-from lookalike.gallery.database import Header, Records, read_columns, read_examples, read_header, stored_rows
+from lookalike.files import cache_folder
+from lookalike.gallery import database, derived
+from lookalike.gallery.columns import Column, Extents, columns_of
+from lookalike.gallery.database import Header, Records, read_extents, read_header, write_header
 from lookalike.gallery.derived import Derived
-from lookalike.gallery.examples import Described, Example, Examples
-from lookalike.photos.labels import Labelling, clean_label
+from lookalike.gallery.examples import Described, Example, Examples, file_name
+from lookalike.photos.labels import Labelling
 from lookalike.photos.photo import Box
-from lookalike.search.exact import Segments
 
-_QUICK_TO_REWRITE = 16 << 20  # bytes of reduced copies: about 300 examples
-_LITTER = "SELECT start, stop FROM extents WHERE example ISNULL"  # the rows of removed examples
+_QUICK_TO_CHECK = 32 << 20  # bytes: about 100 examples, and 20 ms
+
+
+def notes_folder() -> Path:
+    """For what this user knows of galleries, which is no part of them."""
+    return cache_folder() / "galleries"
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What the file system says of a gallery's files. A large gallery is read through only when that has changed."""
+
+    note: Path  # holds the text of the last stamp with which the gallery was known to be whole
+    text: str
+    is_large: bool
+
+    @classmethod
+    def of(cls, folder: Path, header: Header) -> "Stamp":
+        paths = [folder / database.FILE, *(e.path(folder, header.generation) for e in columns_of(header.extractors))]
+        found = [path.lstat() for path in paths if path.exists()]
+        text = repr([header.revision, *((e.st_size, e.st_mtime_ns, e.st_ctime_ns, e.st_ino) for e in found)])
+        note = notes_folder() / f"{hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:32]}.checked"
+        return cls(note, text, sum(each.st_size for each in found) > _QUICK_TO_CHECK)
+
+    def is_noted(self) -> bool:
+        with suppress(OSError):
+            return self.is_large and self.note.read_bytes() == self.text.encode()
+        return False
+
+    def take_note(self) -> None:
+        if self.is_large:
+            with suppress(OSError):
+                self.note.parent.mkdir(parents=True, exist_ok=True)
+                self.note.write_bytes(self.text.encode())
 
 
 class Store:
@@ -28,18 +62,18 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._derived = Derived(folder / "derived")
-        self._records = Records(folder)
-        self._latest: Examples | None = None
+        self.records = Records(folder)
+        self._derived: dict[tuple[str, int], Derived] = {}  # the one that holds nothing of any forgotten example
+        self._latest: tuple[Stamp, Header, Examples] | None = None
 
     def header(self) -> Header | None:
         """None where there is no gallery yet."""
         if not database.exists(self.folder):
             return None
         with database.transaction(self.folder) as db:
-            return read_header(db, self.folder) if database.is_ready(db, self.folder) else None
+            return self._header(db, write=False)
 
-    def create(self, extractors: Sequence[Extractor]) -> Header:
+    def create(self, extractors: Sequence[Extractor], chosen: bool = False) -> Header:
         """Make an empty gallery, unless there is one already."""
         if not database.exists(self.folder):
             try:
@@ -47,35 +81,45 @@ class Store:
             except OSError as error:
                 raise GalleryError(f"cannot make the gallery {self.folder}: {error.strerror}") from error
         with database.transaction(self.folder, write=True) as db:
-            if not database.is_ready(db, self.folder):
+            if (header := self._header(db, write=True)) is None:
                 database.create_tables(db)
-                stored = json.dumps([(each.name, asdict(each)) for each in extractors])
-                db.execute("INSERT INTO gallery VALUES (?, ?, 1, ?)", (uuid.uuid4().hex, uuid.uuid4().hex, stored))
-                db.executemany("INSERT INTO columns VALUES (?, 0)", [(each.name,) for each in columns_of(extractors)])
-            return read_header(db, self.folder)
+                header = Header(uuid.uuid4().hex, uuid.uuid4().hex, 1, tuple(extractors), chosen=chosen)
+                write_header(db, header)
+            return header
 
-    def snapshot(self) -> Examples:
+    def snapshot(self, wait: bool = True) -> Examples:
         """The examples as they are now. It is the same object for as long as the gallery does not change."""
-        with self._open() as (db, header):
-            latest = self._latest
-            if latest is None or latest.revision != header.revision:
-                self._latest = latest = read_examples(db, self.folder, header, self._records.read(db), self._derived)
-            return latest
+        with self.open() as (db, header):
+            stamp, latest = Stamp.of(self.folder, header), self._latest
+            if latest and latest[0] == stamp:
+                return latest[2]
+            if not (wait and stamp.is_large and not stamp.is_noted()):
+                extents = read_extents(db, self.folder, header)
+                self._check(db, header, extents, stamp)
+                if latest and (latest[1].revision, latest[1].generation) == (header.revision, header.generation):
+                    examples = latest[2]
+                else:
+                    records = self.records.read(db)
+                    examples = database.map_examples(self.folder, header, extents, records, self._derived_of(header))
+                self._latest = stamp, header, examples
+                return examples
+        with suppress(GalleryError), database.transaction(self.folder, write=True):
+            pass  # a writer at work changes the stamp, and notes the new one when it is done
+        return self.snapshot(wait=False)
 
     @contextmanager
     def change(self) -> Iterator["Change"]:
-        """One transaction. When the block ends, its changes are on disk."""
-        with self._open(write=True) as (db, header):
-            change = Change(db, self.folder, header, self._records)
+        """One transaction. When the block ends, its changes are on disk, and what it removed is erased."""
+        with self.open(write=True) as (db, header):
+            change = Change(db, self.folder, header, self.records)
             yield change
             change.finish()
-            is_tidy = not db.execute(f"{_LITTER} LIMIT 1").fetchone() and not self._strays(header)
-        if is_tidy:
-            return
+        from lookalike.gallery.erasing import clear_away
+
         try:
-            self._clear_away()
+            clear_away(self.folder, change.header, self.open)
         except GalleryError as error:  # the change itself stands, and the next one tries this again
-            if change.has_removed:
+            if change.header.removals > header.removals:
                 raise GalleryError(f"forgotten, but not erased until the next learn or forget: {error}") from error
 
     def tidy(self) -> None:
@@ -84,97 +128,113 @@ class Store:
             pass
 
     @contextmanager
-    def _open(self, write: bool = False) -> Iterator[tuple[sqlite3.Connection, Header]]:
-        if database.exists(self.folder):
-            with database.transaction(self.folder, write) as db:
-                if database.is_ready(db, self.folder):
-                    yield db, read_header(db, self.folder)
-                    return
-        raise GalleryError(f"there is no gallery at {self.folder}: `lookalike learn` makes one")
+    def open(self, write: bool = False, vacuum: bool = False) -> Iterator[tuple[sqlite3.Connection, Header]]:
+        missing = GalleryError(f"there is no gallery at {self.folder}: `lookalike learn` makes one")
+        if not database.exists(self.folder):
+            raise missing
+        with database.transaction(self.folder, write, vacuum) as db:
+            if (header := self._header(db, write)) is None:
+                raise missing
+            was_whole = write and ((stamp := Stamp.of(self.folder, header)).is_noted() or not stamp.is_large)
+            yield db, header
+            after = read_header(db, self.folder) if was_whole else None
+        if after and after.extractors == header.extractors:  # an added kind has yet to be checked
+            with suppress(OSError):  # the next writer may have replaced the files already
+                Stamp.of(self.folder, after).take_note()
 
-    def _clear_away(self) -> None:
-        """Destroy the bytes of removed examples: by writing new files where that is cheap or due, else in place."""
-        with suppress(GalleryError), self._open(write=True) as (db, header):  # a full disk leaves the other way
-            columns = read_columns(db, self.folder, header)
-            live, size = columns[COPIES].sizes.sum(), len(columns[COPIES].rows)
-            if db.execute(_LITTER).fetchone() and (live < _QUICK_TO_REWRITE or live < 0.75 * size):
-                self._rewrite(db, header, columns)
-        with self._open(write=True) as (db, header), database.as_damage(self.folder):
-            for path in self._strays(header):
-                with suppress(PermissionError):  # Windows keeps a file that a reader has mapped
-                    path.unlink()
-            for column in columns_of(header.extractors):
-                if litter := db.execute(f"{_LITTER} AND name = ?", (column.name,)).fetchall():
-                    if not all(0 <= start <= stop for start, stop in litter):
-                        raise ValueError(f"the extents of {column.name} do not fit it")
-                    column.erase(column.path(self.folder, header.generation), litter)
-            db.execute("DELETE FROM extents WHERE example ISNULL")
+    def _header(self, db: sqlite3.Connection, write: bool) -> Header | None:
+        if (format := database.format_of(db, self.folder)) is None:
+            return None
+        if format == database.FORMAT:
+            database.require_tables(db, self.folder)
+        else:
+            from lookalike.gallery import migration
 
-    def _rewrite(self, db: sqlite3.Connection, header: Header, columns: dict[str, Segments]) -> None:
-        ids = [id for (id,) in db.execute("SELECT id FROM examples ORDER BY id")]
-        db.execute("DELETE FROM extents")
+            (migration.migrate if write else migration.adapt)(db, self.folder)
+        return read_header(db, self.folder)
+
+    def _check(self, db: sqlite3.Connection, header: Header, extents: dict[Column, Extents], stamp: Stamp) -> None:
+        """Embeddings are checked every time: they are small, and every answer rests on all of them."""
+        if not (is_noted := stamp.is_noted()):
+            database.require_integrity(db, self.folder)
         for column in columns_of(header.extractors):
-            parts = map(columns[column.name].__getitem__, range(len(ids)))
-            _record_extents(db, column, ids, column.append(column.path(self.folder, header.generation + 1), 0, parts))
-        db.execute("UPDATE gallery SET generation = generation + 1")
+            if (not is_noted or column.name.endswith(".embedding")) and (ids := column.damaged(extents[column])):
+                raise GalleryError(
+                    f"{extents[column].path} is damaged or cut short, for {len(ids):,} of its examples:"
+                    " `lookalike repair` rebuilds what it can"
+                )
+        if not is_noted:
+            stamp.take_note()
 
-    def _strays(self, header: Header) -> set[Path]:
-        """The column files of other generations."""
-        columns = columns_of(header.extractors)
-        found = {path for column in columns for path in self.folder.glob(f"{column.name}.[0-9]*.bin")}
-        return found - {column.path(self.folder, header.generation) for column in columns}
+    def _derived_of(self, header: Header) -> Derived:
+        key = header.id, header.removals
+        found = self._derived.get(key) or Derived(self.folder / derived.FOLDER, partial(_is_still, self.folder, key))
+        self._derived = {key: found}
+        return found
+
+
+@contextmanager
+def _is_still(folder: Path, key: tuple[str, int]) -> Iterator[bool]:
+    """Whether nothing has been removed since. Its lock keeps that true until the block ends."""
+    with ExitStack() as stack:
+        header = None
+        with suppress(GalleryError):
+            _, header = stack.enter_context(Store(folder).open())
+        yield header is not None and (header.id, header.removals) == key
 
 
 class Change:
     """What can be done inside `Store.change()`."""
 
     def __init__(self, db: sqlite3.Connection, folder: Path, header: Header, records: Records) -> None:
-        self._db, self._folder, self._header, self._records = db, folder, header, records
+        self.db, self.folder, self._records = db, folder, records
+        self.header = self._before = header  # it is saved at the end
         self._added: dict[int, Described] = {}
-        self.has_removed = False
 
     def examples(self) -> list[Example]:
-        return self._records.read(self._db)
+        return self._records.read(self.db)
 
     def find(self, digest: str, box: Box) -> Example | None:
-        return next((each for each in self._records.read(self._db, digest) if each.box == box), None)
-
-    def require(self, extractors: Sequence[Extractor]) -> None:
-        self._header.require(extractors)
+        return next((each for each in self._records.read(self.db, digest) if each.box == box), None)
 
     def add(self, described: Described) -> Example:
-        new = described.example
-        values = new.name, new.digest, *new.size, *new.frame, *new.box
-        cursor = self._db.execute("INSERT INTO examples VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?)", values)
-        stored = replace(new, id=cursor.lastrowid or 0)
-        self._added[stored.id] = described
-        return self.relabel(stored, new.labelling)
+        new = replace(described.example, id=0, name=file_name(described.example.name))
+        new = replace(new, id=database.insert_example(self.db, new))
+        self._added[new.id] = described.completed(self.header.extractors)
+        return self.relabel(new, new.labelling)
 
     def relabel(self, example: Example, labelling: Labelling) -> Example:
-        named = labelling.present | labelling.absent
-        rows = {clean_label(label): label in labelling.present for label in named}
-        self._db.execute("DELETE FROM labels WHERE example = ?", (example.id,))
-        self._db.executemany("INSERT INTO labels VALUES (?, ?, ?)", [(example.id, *row) for row in rows.items()])
-        self._db.execute("UPDATE examples SET complete = ? WHERE id = ?", (labelling.complete, example.id))
-        return replace(example, labelling=labelling)
+        database.write_labels(self.db, example := replace(example, labelling=labelling))
+        self.revise()
+        return example
 
     def remove(self, example: Example) -> None:
         self._added.pop(example.id, None)
-        self.has_removed = True
-        self._db.execute("DELETE FROM examples WHERE id = ?", (example.id,))
+        self.db.execute("DELETE FROM examples WHERE id = ?", (example.id,))
+        self.erase()
+
+    def revise(self) -> None:
+        """Say that answers may differ after this change."""
+        if self.header.revision == self._before.revision:
+            self.header = replace(self.header, revision=uuid.uuid4().hex)
+
+    def erase(self) -> None:
+        """Say that no trace of what this change takes out may stay in the folder."""
+        self.header = replace(self.header, removals=self._before.removals + 1)
+        self.revise()
+
+    def append(self, column: Column, described: Mapping[int, Described]) -> None:
+        """Store these examples' rows, by id, after the column's others."""
+        path, rows = (
+            column.path(self.folder, self.header.generation),
+            database.stored_rows(self.db, self.folder, column),
+        )
+        database.write_extents(
+            self.db, column, column.append(path, rows, map(column.part, described, described.values()))
+        )
 
     def finish(self) -> None:
-        db = self._db
-        for column in columns_of(self._header.extractors) if self._added else ():
-            rows = stored_rows(db, self._folder, column)
-            path = column.path(self._folder, self._header.generation)
-            edges = column.append(path, rows, map(column.rows_of, self._added.values()))
-            _record_extents(db, column, self._added, edges)
-        if db.total_changes:
-            db.execute("UPDATE gallery SET revision = ?", (uuid.uuid4().hex,))
-
-
-def _record_extents(db: sqlite3.Connection, column: Column, ids: Iterable[int], edges: list[int]) -> None:
-    rows = [(id, column.name, edges[i], edges[i + 1]) for i, id in enumerate(ids)]
-    db.executemany("INSERT INTO extents VALUES (?, ?, ?, ?)", rows)
-    db.execute("UPDATE columns SET rows = ? WHERE name = ?", (edges[-1], column.name))
+        for column in columns_of(self.header.extractors) if self._added else ():
+            self.append(column, self._added)
+        if self.header != self._before:
+            write_header(self.db, self.header)

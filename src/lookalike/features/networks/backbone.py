@@ -4,13 +4,14 @@ import os
 import threading
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from lookalike.arrays import Arrays, Floats, Pixels
+from lookalike.errors import GalleryError
 from lookalike.features.extractor import USUAL_SIZE, Extractor
 from lookalike.features.networks import weights
 from lookalike.features.networks.weights import Checkpoint
@@ -58,6 +59,7 @@ class Backbone(Extractor):
     patch: ClassVar[int]  # a patch's side, in pixels
 
     sha256: str = ""  # of the weights; a subclass gives its makers' as the default
+    conversion: int = 3  # of the weights to a graph; a subclass raises its default whenever its outputs change
 
     @classmethod
     def new(cls, max_size: int | None = None, folder: Path | None = None) -> Self:
@@ -72,10 +74,21 @@ class Backbone(Extractor):
     def convert(self, tensors: Mapping[str, Floats]) -> Arrays:
         """The bytes of the ONNX `graph`, and any other arrays that `describe` needs."""
 
+    @property
+    def current(self) -> Self:
+        """With the conversion that this release makes."""
+        return replace(self, conversion=type(self).conversion)
+
     def prepare(self, folder: Path | None = None) -> None:
+        if self.conversion != type(self).conversion:
+            raise GalleryError(
+                f"the gallery's {self.name} features come from conversion {self.conversion} of that network, and this"
+                f" lookalike makes {type(self).conversion}: `lookalike repair` describes the examples again"
+            )
         with _loading:
             if self.sha256 not in _networks:
-                _networks[self.sha256] = Network(weights.converted(self.checkpoint, self.sha256, folder, self.convert))
+                parts = weights.converted(self.checkpoint, self.sha256, folder, self.convert, self.conversion)
+                _networks[self.sha256] = Network(parts)
 
     def assets(self) -> Arrays:
         return self.network.parts

@@ -19,7 +19,6 @@ from lookalike.files import cache_folder, load_arrays, save_arrays
 
 Converter = Callable[[Mapping[str, Floats]], Arrays]
 FILE = "model.safetensors"
-_CONVERSION = 3  # raise it when a graph changes
 _WAYS_ON = "name a folder that holds it with --weights, or learn a gallery with --features sift, which needs no model"
 
 
@@ -66,11 +65,11 @@ def named_folder(folder: Path | None) -> Path | None:
     return folder or (Path(name) if (name := os.environ.get("LOOKALIKE_WEIGHTS")) else None)
 
 
-def converted(checkpoint: Checkpoint, digest: str, folder: Path | None, convert: Converter) -> Arrays:
+def converted(checkpoint: Checkpoint, digest: str, folder: Path | None, convert: Converter, version: int) -> Arrays:
     """What `convert` makes of the weights whose SHA-256 is `digest`. A damaged copy is converted again."""
     if not re.fullmatch("[0-9a-f]{64}", digest):
         raise LookalikeError(f"the gallery names its weights by {digest!r}, which is no SHA-256")
-    path = cache_folder() / "models" / f"{digest[:16]}-{_CONVERSION}.npz"
+    path = cache_folder() / "models" / f"{digest[:16]}-{version}.npz"
     if parts := load_arrays(path):
         return parts
     from filelock import FileLock
@@ -105,13 +104,15 @@ def _download_path(checkpoint: Checkpoint) -> Path:
 
 
 def _fetched(checkpoint: Checkpoint) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, get_session, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     if isinstance(held := try_to_load_from_cache(checkpoint.repository, FILE, revision=checkpoint.revision), str):
         return Path(held)
     try:
         if checkpoint.prefix:
             return _download_part(checkpoint, _download_path(checkpoint))
+        url = hf_hub_url(checkpoint.repository, FILE, revision=checkpoint.revision)
+        get_session().head(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)  # with no network, the download would retry
         return Path(hf_hub_download(checkpoint.repository, FILE, revision=checkpoint.revision))
     except Exception as error:  # the client lets its transport's own errors through
         cause = getattr(error, "strerror", None) or type(error).__name__
