@@ -2,13 +2,16 @@ import json
 import os
 import re
 import shutil
+import socket
 import threading
+import zlib
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import huggingface_hub
 import numpy as np
+import onnx
 import pytest
 import safetensors.numpy
 from samples import sample
@@ -102,6 +105,24 @@ def test_offline_without_weights_it_says_how_to_go_on_and_makes_nothing(command,
     done = command("learn", tmp_path / "gallery", photo, "--label", "a", env=offline(tmp_path))
     assert done.returncode == 2 and "--features sift" in done.stderr and "--weights" in done.stderr
     assert not (tmp_path / "gallery").exists()
+
+
+def test_with_no_network_the_first_run_fails_at_once_in_one_line(command, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # and never listening
+        hub = {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "no_proxy": "*"}
+        learn = "learn", tmp_path / "gallery", save(scene(0), tmp_path / "a.jpg"), "--label", "a", "--features"
+        for features in "dinov2", "siglip2":
+            done = command(*learn, features, env=offline(tmp_path) | hub)
+            (line,) = done.stderr.splitlines()  # each retry would print its own
+            assert done.returncode == 2 and line.startswith("error: cannot download")
+
+
+def test_the_graph_does_not_change_without_its_conversion_number():
+    """Galleries tell by that number whether their features still fit. Raise it, and then put the new graph's here."""
+    graph = DINOV2.convert(DINOV2.checkpoint.tensors(weights._fetched(DINOV2.checkpoint)))["graph"]
+    nodes = onnx.load_from_string(graph.tobytes()).graph.node
+    assert (DINOV2.conversion, zlib.crc32(b"".join(each.SerializeToString() for each in nodes))) == (3, 2815633088)
 
 
 def test_weights_come_from_a_named_folder_and_others_are_refused(command, small_model, tmp_path):

@@ -5,6 +5,7 @@ import sys
 
 import killing
 import pytest
+from scenes import save, scene
 
 from lookalike import Gallery, GalleryError, LookalikeError
 
@@ -134,18 +135,21 @@ def test_forget_erases_even_with_no_room_for_new_files(tmp_path, gallery, stored
     assert before[0][1][2][:128] not in b"".join(contents(tmp_path / "kept").values())
 
 
-def test_a_read_only_gallery_answers_and_refuses_changes(gallery, photos, contents):
+@pytest.mark.parametrize("format", [1, 2])
+def test_a_read_only_gallery_answers_and_refuses_changes(gallery, released, photos, tmp_path, contents, format):
+    gallery, photo = gallery if format == 2 else released(), tmp_path / "a.png"
+    save(scene(0, (320, 240) if format == 2 else (96, 72)), photo)
     before = contents(gallery.path)
     for path in [*gallery.path.iterdir(), gallery.path]:
         path.chmod(0o555)
     humbled = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] if os.geteuid() == 0 else []
     if humbled and (not shutil.which("setpriv") or python("-c", "", before=humbled).returncode):
         pytest.skip("root cannot give up its right to write here")
-    asking = "identify", gallery.path, photos / "arch", "--method", "feature-vote", "--dimensions", "32"
+    asking = "identify", gallery.path, photo, "--method", "feature-vote", "--dimensions", "32"
     asked = python("-m", "lookalike", *asking, before=humbled)
     learned = python("-m", "lookalike", "learn", gallery.path, photos, before=humbled)
     gallery.path.chmod(0o755)
-    assert (asked.returncode, asked.stdout.count("\narch")) == (0, 2), asked.stderr
+    assert (asked.returncode, asked.stdout.count("\narch")) == (0, 1), asked.stderr
     assert learned.returncode == 2
     assert learned.stderr.startswith("error: cannot change the gallery")
     assert contents(gallery.path) == before

@@ -146,6 +146,13 @@ def test_forgetting_takes_codes_off_the_disk_even_if_another_process_put_them_th
     assert stored(large) is None
 
 
+def test_unlearn_takes_codes_off_the_disk(large):
+    lessons = large.learn([(scene(seed, SIZE), "late") for seed in range(COUNT, 80)])
+    assert len(stored(large)["keys"]) == 80
+    large.unlearn(lessons)
+    assert len(stored(large)["keys"]) == COUNT
+
+
 @pytest.mark.parametrize(
     ("name", "damage"),
     [

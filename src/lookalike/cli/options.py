@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -32,7 +33,9 @@ cluster_option = click.option("--cluster", metavar="ADDRESS", help="Run on this 
 
 def open_gallery(path: Path, weights: Path | None = None) -> "Gallery":
     from lookalike.api import Gallery
+    from lookalike.files import cache_folder
 
+    os.environ.setdefault("MPLCONFIGDIR", str(cache_folder() / "fonts"))  # or matplotlib makes two folders of its own
     gallery, context = Gallery(path, weights), click.get_current_context()
     if context.command.name in _ADVISING and context.params["method"] == Settings.method:
         _advise_upgrade(gallery)

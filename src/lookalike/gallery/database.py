@@ -36,6 +36,7 @@ _JUNK = {".DS_Store", "Thumbs.db", "desktop.ini"}
 _JOURNAL_MARK = bytes.fromhex("d9d505f920a163d7")
 _IDENTITY = "application_id", "user_version"
 _OBJECTS = "SELECT type, name, sql FROM sqlite_master"
+_CODES_OF_DAMAGE = sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT
 _STATISTICS = "sqlite_stat1", "sqlite_stat4"
 # The text of these statements is part of the format: a gallery whose own differs is refused.
 _SCHEMA = f"""
@@ -135,8 +136,9 @@ def transaction(folder: Path, write: bool = False, vacuum: bool = False) -> Iter
     except UnicodeDecodeError as error:  # SQLite's own message quotes the damaged text
         raise damaged(folder, "its tables cannot be read") from error
     except (sqlite3.Error, OSError) as error:
-        if type(error) is sqlite3.DatabaseError:
-            raise damaged(folder, error) from error
+        # A lock, a full disk or a permission has a code of its own. Text that cannot be decoded has none.
+        if isinstance(error, sqlite3.Error) and getattr(error, "sqlite_errorcode", 1) & 0xFF in _CODES_OF_DAMAGE:
+            raise damaged(folder, str(error).splitlines()[0]) from error
         cause = getattr(error, "strerror", None) or error
         raise GalleryError(f"cannot {'change' if write else 'read'} the gallery {folder}: {cause}") from error
 
