@@ -57,7 +57,7 @@ def test_a_flipped_byte_in_any_file_gives_the_right_answer_or_a_refusal(released
         try:
             assert answers(Gallery(folder)) == expected, (trial, path)
         except GalleryError as error:
-            assert path.name in str(error) or "of format" in str(error)
+            assert path.name in str(error) or (path.name == database.FILE and str(folder) in str(error))
             refused += 1
     print(f"{refused} of {FLIPS} refused")
 
