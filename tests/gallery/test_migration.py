@@ -7,6 +7,7 @@ import pytest
 from scenes import scene
 
 from lookalike import Gallery
+from lookalike.gallery.examples import hashed_places
 
 FOLDERS = b"margaret", b"Holidays"
 
@@ -36,6 +37,11 @@ def test_the_first_change_takes_the_folders_out_and_forget_still_knows_them(old,
     assert not any(name in b"".join(contents(old.path).values()) for name in FOLDERS)
     assert (old.id, old.examples().records[:2]) == (identity, records) and before.items() < stored(old).items()
     assert old.forget("/home/margaret").removed == records[:1]
+
+
+def test_windows_folders_are_known_in_any_case(old):
+    for folder in r"\\NAS\Margaret\holidays", "\\\\nas\\margaret\\":
+        assert hashed_places(old.id, folder)[0] in old.examples().records[1].places
 
 
 def test_a_killed_migration_leaves_a_whole_gallery_and_is_finished_by_the_next(old, tmp_path, contents, stored):

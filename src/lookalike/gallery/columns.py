@@ -94,10 +94,11 @@ class Column:
             return zlib.crc32(part.content) == part.checksum
         if self.name == COPIES:
             return part.content[:2] + part.content[-2:] == b"\xff\xd8\xff\xd9"
-        rows = np.frombuffer(part.content, self.dtype).reshape(-1, self.width)
-        if not len(rows) or self.name == "dense-sift.descriptors":  # which are blank wherever the photo is
+        if not part.content or self.name == "dense-sift.descriptors":  # which are blank wherever the photo is
             return True
-        return bool(rows[0].any() and rows[-1].any() and (self.dtype.kind == "u" or np.isfinite(rows).all()))
+        if not (any(part.content[: self.row_bytes]) and any(part.content[-self.row_bytes :])):
+            return False
+        return self.dtype.kind == "u" or bool(np.isfinite(np.frombuffer(part.content, self.dtype)).all())
 
     def append(self, path: Path, rows: int, parts: Iterable[Part]) -> Extents:
         """Write after the first `rows` rows, and return where the parts lie."""

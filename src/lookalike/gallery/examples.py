@@ -1,13 +1,17 @@
 """An immutable set of described examples, in memory or mapped from disk."""
 
 import hashlib
+import ntpath
 import os
+import posixpath
+import re
 import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
+from functools import cached_property, lru_cache
+from pathlib import Path
+from types import ModuleType
 
 import cv2
 import numpy as np
@@ -22,6 +26,8 @@ from lookalike.photos.photo import Box, Photo, PhotoRef
 from lookalike.photos.reading import encode_jpeg, read_photo
 from lookalike.search.exact import Segments
 
+_ON_WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")  # how an absolute path begins
+
 
 def pixel_digest(photo: Photo) -> str:
     """The same for a photo that was renamed, or whose keywords were edited."""
@@ -33,28 +39,27 @@ def whole_digest(ref: PhotoRef, photo: Photo, extractors: Sequence[Extractor]) -
     return pixel_digest(photo if ref.box is None else read_photo(ref.image, working_size(extractors)))
 
 
-def _absolute(text: str) -> PurePath | None:
-    """On whichever system it was written."""
-    return next((path for path in (PureWindowsPath(text), PurePosixPath(text)) if path.is_absolute()), None)
+def _syntax(text: str) -> ModuleType | None:
+    """Of the system on which this is an absolute path."""
+    return posixpath if text.startswith("/") else ntpath if _ON_WINDOWS.match(text) else None
 
 
 def file_name(text: str) -> str:
     """A name without the folders of an absolute path."""
-    return path.name if (path := _absolute(text)) else text
+    return str(syntax.basename(text)) if (syntax := _syntax(text)) else text
 
 
 def stored_name(ref: PhotoRef) -> str:
     return (ref.name if ref.path is None else str(ref.path.resolve())).encode(errors="replace").decode()
 
 
+@lru_cache(1024)
 def hashed_places(salt: str, text: str) -> tuple[str, ...]:
     """Hashes of an absolute path and then of each folder above it: enough to know them again, but not to read them."""
-    if (path := _absolute(text)) is None:
+    if (syntax := _syntax(text)) is None:
         return ()
-    names = (str(each).lower() if isinstance(each, PureWindowsPath) else str(each) for each in (path, *path.parents))
-    return tuple(
-        hashlib.blake2b(name.encode(errors="replace"), digest_size=8, key=salt.encode()).hexdigest() for name in names
-    )
+    own = hashlib.blake2b(syntax.normcase(text).encode(errors="replace"), digest_size=8, key=salt.encode()).hexdigest()
+    return (own,) if (folder := syntax.dirname(text)) == text else (own, *hashed_places(salt, folder))
 
 
 def place_of(salt: str, path: Path) -> str:
