@@ -2,13 +2,16 @@ import json
 import os
 import re
 import shutil
+import socket
 import threading
+import zlib
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import huggingface_hub
 import numpy as np
+import onnx
 import pytest
 import safetensors.numpy
 from samples import sample
@@ -104,6 +107,24 @@ def test_offline_without_weights_it_says_how_to_go_on_and_makes_nothing(command,
     assert not (tmp_path / "gallery").exists()
 
 
+def test_with_no_network_the_first_run_fails_at_once_in_one_line(command, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # and never listening
+        hub = {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "no_proxy": "*"}
+        learn = "learn", tmp_path / "gallery", save(scene(0), tmp_path / "a.jpg"), "--label", "a", "--features"
+        for features in "dinov2", "siglip2":
+            done = command(*learn, features, env=offline(tmp_path) | hub)
+            (line,) = done.stderr.splitlines()  # each retry would print its own
+            assert done.returncode == 2 and line.startswith("error: cannot download")
+
+
+def test_the_graph_does_not_change_without_its_conversion_number():
+    """Galleries tell by that number whether their features still fit. Raise it, and then put the new graph's here."""
+    graph = DINOV2.convert(DINOV2.checkpoint.tensors(weights._fetched(DINOV2.checkpoint)))["graph"]
+    nodes = onnx.load_from_string(graph.tobytes()).graph.node
+    assert (DINOV2.conversion, zlib.crc32(b"".join(each.SerializeToString() for each in nodes))) == (3, 2815633088)
+
+
 def test_weights_come_from_a_named_folder_and_others_are_refused(command, small_model, tmp_path):
     photo, gallery = save(scene(0), tmp_path / "a.jpg"), tmp_path / "gallery"
     learn = "learn", gallery, photo, "--label", "a", "--weights", small_model
@@ -155,20 +176,20 @@ def hub(tmp_path, monkeypatch):
 def test_only_the_needed_tensors_are_fetched_and_a_broken_download_goes_on(hub):
     hub.allowance = 600_000
     with pytest.raises(LookalikeError, match="cannot download"):
-        weights.converted(PARTIAL, hub.digest, None, dict)
-    np.testing.assert_equal(weights.converted(PARTIAL, hub.digest, None, dict), {"a": TENSORS["vision.a"], "b": 1})
+        weights.converted(PARTIAL, hub.digest, None, dict, 1)
+    np.testing.assert_equal(weights.converted(PARTIAL, hub.digest, None, dict, 1), {"a": TENSORS["vision.a"], "b": 1})
     assert hub.sent < 1.1 * TENSORS["vision.a"].nbytes
 
 
 def test_a_damaged_conversion_is_made_again(hub, tmp_path):
-    weights.converted(PARTIAL, hub.digest, None, dict)
+    weights.converted(PARTIAL, hub.digest, None, dict, 1)
     (stored,) = tmp_path.glob("cache/models/*.npz")
     stored.write_bytes(stored.read_bytes().replace(np.float32(7).tobytes(), bytes(4)))
-    assert weights.converted(PARTIAL, hub.digest, None, dict)["a"][7] == 7
+    assert weights.converted(PARTIAL, hub.digest, None, dict, 1)["a"][7] == 7
 
 
 def test_a_whole_checkpoint_in_a_subfolder_serves_without_a_download(hub, tmp_path):
     (tmp_path / "weights/any name").mkdir(parents=True)
     (tmp_path / "whole.safetensors").rename(tmp_path / "weights/any name" / weights.FILE)
-    assert weights.converted(PARTIAL, hub.digest, tmp_path / "weights", dict).keys() == {"a", "b"}
+    assert weights.converted(PARTIAL, hub.digest, tmp_path / "weights", dict, 1).keys() == {"a", "b"}
     assert hub.sent == 0 and replace(PARTIAL, mark=("b", (3, 2))).file_in(tmp_path / "weights") is None

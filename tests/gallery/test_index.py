@@ -143,7 +143,14 @@ def test_forgetting_takes_codes_off_the_disk_even_if_another_process_put_them_th
     np.testing.assert_array_equal(stored(large)["centroids"], before["centroids"])
     assert [votes(large, seed).argmax() for seed in (9, 11, 90)] == [9, 10, 88]
     large.forget(ids=[each.id for each in large.examples().records])
-    assert stored(large) == {}
+    assert stored(large) is None
+
+
+def test_unlearn_takes_codes_off_the_disk(large):
+    lessons = large.learn([(scene(seed, SIZE), "late") for seed in range(COUNT, 80)])
+    assert len(stored(large)["keys"]) == 80
+    large.unlearn(lessons)
+    assert len(stored(large)["keys"]) == COUNT
 
 
 @pytest.mark.parametrize(
