@@ -22,7 +22,7 @@ from lookalike.gallery.examples import Examples
 from lookalike.gallery.index import update_indexes
 from lookalike.gallery.labelling import find_examples
 from lookalike.gallery.store import Store
-from lookalike.keywords import KeywordChoice
+from lookalike.keywords import KeywordChoice, owner_of
 from lookalike.methods.answers import Answer, Answers, Failure, Identification, Tagging
 from lookalike.methods.model import Model, Query, Verb, check_verb, fit
 from lookalike.options import AnswerOptions, MethodOptions, spelt_out
@@ -92,7 +92,13 @@ class Gallery:
         keywords = KeywordChoice(() if isinstance(patterns, bool) else tuple(patterns)) if patterns else None
         passed_over = Counter() if passed_over is None else passed_over
         refs = find_examples(
-            sources, label=label, label_from=label_from, keywords=keywords, box=Box.of(box), passed_over=passed_over
+            sources,
+            label=label,
+            label_from=label_from,
+            keywords=keywords,
+            box=Box.of(box),
+            passed_over=passed_over,
+            known=lambda: self.examples().labels if self.id else (),
         )
         if not refs:
             raise no_photos(sources, passed_over)
@@ -172,7 +178,9 @@ class Gallery:
         rest: dict[str, Any] = dict(options)
         how = RunOptions(**{each.name: rest.pop(each.name) for each in fields(RunOptions) if each.name in rest})
         how.check(self.path, sources)
-        return answer_all(self.model(verb, **rest), verb, (how.write_keywords and self.id) or "", sources, how)
+        model = self.model(verb, **rest)
+        owner = owner_of(self.path, self.id or "") if how.write_keywords else ""
+        return answer_all(model, verb, owner, sources, how)
 
     @spelt_out
     def explain(
@@ -205,6 +213,7 @@ class Gallery:
         *sources: Source,
         verb: Verb | None = None,
         report: PathLike | None = None,
+        overwrite: bool = False,
         sweep: bool = False,
         label: str | Collection[str] | None = None,
         label_from: Literal["folder", "filename"] | None = None,
@@ -227,9 +236,16 @@ class Gallery:
             )
         settings, examples = Settings(**cast(dict[str, Any], options)), self.examples()
         keywords = KeywordChoice(()) if from_keywords else None
-        refs = find_examples(sources, label=label, label_from=label_from, keywords=keywords, box=Box.of(box))
+        refs = find_examples(
+            sources,
+            label=label,
+            label_from=label_from,
+            keywords=keywords,
+            box=Box.of(box),
+            known=lambda: examples.labels,
+        )
         self._prepare(examples.extractors)
-        return evaluate(examples, settings, sources, refs, verb, report, sweep, progress)
+        return evaluate(examples, settings, sources, refs, verb, report, sweep, progress, overwrite)
 
     def forget(
         self,

@@ -28,6 +28,7 @@ def test_dated_folders_are_not_learned_without_a_yes(cli, tmp_path, monkeypatch)
     assert (cli(*line, input="\n").exit_code, (tmp_path / "g").exists()) == (2, False)
     assert "Added 2 examples" in cli(*line, input="y\n").stdout
     assert "2 already known" in cli(*line, "--label-from", "folder").stdout
+    assert "2 already known" in cli(*line).stdout  # they are the gallery's labels now
 
 
 def test_remarks_are_not_failures_but_a_bad_photo_is(cli, gallery, examples, tmp_path):

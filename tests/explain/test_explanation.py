@@ -80,9 +80,11 @@ def test_saving_replaces_its_own_picture_and_no_other_file(gallery, photo, tmp_p
     with pytest.raises(LookalikeError, match="the photo itself"):
         gallery.explain(path).save(tmp_path / ".." / tmp_path.name / name)
     theirs = save(scene(0), path).read_bytes()
-    with pytest.raises(LookalikeError, match="did not draw"):
+    with pytest.raises(LookalikeError, match="--overwrite replaces it"):
         found.save(path)
     assert path.read_bytes() == theirs
+    found.save(path, overwrite=True)
+    assert path.read_bytes() != theirs
 
 
 def test_the_command_draws_and_prints_the_evidence_for_a_label(gallery, photo, tmp_path, command):

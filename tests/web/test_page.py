@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from scenes import save, scene, view
 
 from lookalike import Gallery
+from lookalike.gallery.examples import place_of
 from lookalike.photos.labels import Labelling
 from lookalike.photos.photo import PhotoRef
 from lookalike.web.access import Access
@@ -268,7 +269,8 @@ def test_review_confirms_and_corrects_many_at_a_time(visit, serve, gallery, phot
     checks.nth(2).click(modifiers=["Shift"])
     button(page, "Confirm").click()
     expect(checks).to_have_count(1)
-    assert all(each.name.split("/")[-2:-1] == each.labels for each in gallery.examples().records[8:])
+    for each in gallery.examples().records[8:]:
+        assert place_of(gallery.id, photos / each.labels[0] / each.name) in each.places
     undo(page)
     expect(checks).to_have_count(4)
 

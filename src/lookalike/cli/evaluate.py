@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @click.option("--verb", type=click.Choice(["identify", "tag"]), help="By default tag, if a photo has several labels.")
 @click.option("--format", type=click.Choice(["table", "json"]), default="table", show_default=True)
 @click.option("--report", metavar="FILE.html", help="Also write one page with the mistakes and the curves.")
+@click.option("--overwrite", is_flag=True, help="Replace a report that is not lookalike's own, or was edited.")
 @click.option("--sweep", is_flag=True, help="Add the papers' tables and figures, over all their settings.")
 @click.option("--label", metavar="NAME", help="Every test photo has this label.")
 @click.option("--label-from", type=click.Choice(["folder", "filename"]), help="Where each test photo's label is.")

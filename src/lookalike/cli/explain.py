@@ -18,8 +18,9 @@ from lookalike.cli.options import box_option, gallery_argument, open_gallery, we
     "-o",
     metavar="FILE.png",
     type=click.Path(path_type=Path),
-    help="Draw the evidence here, as PNG, JPEG or WebP. It replaces only a picture that lookalike drew.",
+    help="Draw the evidence here, as PNG, JPEG or WebP.",
 )
+@click.option("--overwrite", is_flag=True, help="Replace an output that lookalike did not draw.")
 @click.option("--label", metavar="NAME", help="Show the evidence for this label, whatever the answer is.")
 @click.option("--tag", is_flag=True, help="Explain the answer of `tag`: where in the photo each tag is.")
 @click.option("--format", type=click.Choice(["table", "json"]), default="table", show_default=True)
@@ -29,6 +30,7 @@ def explain(
     gallery: Path,
     photo: str,
     output: Path | None,
+    overwrite: bool,
     label: str | None,
     tag: bool,
     format: str,
@@ -38,7 +40,7 @@ def explain(
     """Show why a photo gets its answer."""
     found = open_gallery(gallery, weights).explain(photo, label, "tag" if tag else "identify", box=box)
     if output:
-        found.save(output)
+        found.save(output, overwrite)
     if format == "json":
         click.echo(json.dumps(found.to_dict()))
     else:

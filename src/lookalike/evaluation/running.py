@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 from lookalike import workers
 from lookalike.errors import LookalikeError, PhotoError
 from lookalike.evaluation.cases import Case, Cases, Outcome, listed
 from lookalike.evaluation.metrics import score_identifications, score_taggings
+from lookalike.evaluation.report import report_path, write_report
 from lookalike.evaluation.result import Evaluation
 from lookalike.evaluation.sweeps import IdentifySweeper, TagSweeper
 from lookalike.gallery.examples import Examples
@@ -29,9 +29,10 @@ def evaluate(
     report: str | os.PathLike[str] | None = None,
     sweep: bool = False,
     progress: Callable[[int], None] | None = None,
+    overwrite: bool = False,
 ) -> Evaluation:
     """Score a method on `refs`, the labelled photos of `sources`, or with no sources by leave-one-out."""
-    page = None if report is None else _report_path(report)
+    page = None if report is None else report_path(report, overwrite)
     model = fit(examples, settings)
     if sources and not refs:
         raise LookalikeError(f"no labelled photos to evaluate on in {listed(_paths(sources)) or 'what was given'}")
@@ -68,9 +69,7 @@ def evaluate(
         sweeper.finish(truths, [each.swept for each in asked]) if sweeper else None,
     )
     if page:
-        from lookalike.evaluation.report import write_report
-
-        write_report(evaluation, examples, page)
+        write_report(evaluation, examples, page, overwrite)
     return evaluation
 
 
@@ -100,16 +99,6 @@ class _Testing:
         return _Tested(
             Outcome(case, model.answer(self.verb, query)), digest, self.sweeper and self.sweeper.ask(case, query)
         )
-
-
-def _report_path(report: str | os.PathLike[str]) -> Path:
-    """Checked before the work, which can be long. The suffix keeps a slip from replacing a photo or a table."""
-    path = Path(report).expanduser()
-    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
-        raise LookalikeError(f"{path}: the report is a file whose name ends in .html")
-    if not os.access(path.parent, os.W_OK) or not path.parent.is_dir():
-        raise LookalikeError(f"{path}: its folder does not exist or cannot be written to")
-    return path
 
 
 def _paths(sources: Sequence[Source]) -> list[str]:

@@ -19,6 +19,7 @@ from lookalike.methods.answers import Identification, Tagging
 from lookalike.methods.auto.model import Auto
 from lookalike.methods.model import Model, Query, Verb
 from lookalike.photos.opening import open_image, photo_errors
+from lookalike.photos.outputs import check_output
 from lookalike.photos.photo import Photo
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
@@ -52,18 +53,15 @@ class Explanation:
     def picture(self) -> Image.Image:
         return draw(self.answer, self.photo, [(each, self.copies[each.example.id]) for each in self.evidence])
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the picture as PNG, JPEG or WebP. It replaces an earlier such picture, and no other file."""
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write the picture as PNG, JPEG or WebP. Without `overwrite`, it replaces only an earlier such picture."""
         path = Path(path).expanduser()
         if (format := _FORMATS.get(path.suffix.lower())) is None:
             raise LookalikeError(f"cannot draw in {path}: the name must end in .png, .jpg or .webp")
-        if not path.parent.is_dir():
-            raise LookalikeError(f"cannot write {path}: there is no folder {path.parent}")
         with suppress(OSError, ValueError):  # pixels have a name too, which is no path
             if path.samefile(self.answer.image):
                 raise LookalikeError(f"{path} is the photo itself: draw the evidence in another file")
-        if not _replaceable(path):
-            raise LookalikeError(f"{path} exists, and lookalike did not draw it: choose another name")
+        check_output(path, overwrite, _is_evidence)
         exif = Image.Exif()
         exif[Tag.Software] = _SIGNATURE
         with replacing(path) as scratch:
@@ -83,9 +81,7 @@ def explain(model: Model, query: Query, verb: Verb, label: str | None = None) ->
     return Explanation(answer, evidence, cast(Photo, query.photo), copies)
 
 
-def _replaceable(path: Path) -> bool:
-    if not path.exists() or (path.is_file() and not path.stat().st_size):
-        return True
+def _is_evidence(path: Path) -> bool:
     try:
         with photo_errors(), open_image(path) as image:
             return bool(image.getexif().get(Tag.Software) == _SIGNATURE)

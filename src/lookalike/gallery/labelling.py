@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Literal
 
 from lookalike.errors import LookalikeError, PhotoError
-from lookalike.keywords import KeywordChoice, read_keywords
+from lookalike.keywords import KeywordChoice, keywords_of_photo
 from lookalike.photos import corrections
 from lookalike.photos.filenames import FilenameLabels
 from lookalike.photos.labels import Labelling, clean_label, split_labels
 from lookalike.photos.opening import cause_of
 from lookalike.photos.photo import Box, PhotoRef, Unreadable
-from lookalike.photos.sources import Source, SourceItem, find, naming
+from lookalike.photos.sources import Source, SourceItem, files_of, find, naming
 from lookalike.photos.tables import Row
 
 UNTOUCHED = "rows that were neither corrected nor confirmed"
@@ -183,7 +183,7 @@ class _Labeller:
         except (OSError, ValueError) as error:
             raise _Failed(Unreadable(path, cause_of(error) if isinstance(error, OSError) else str(error))) from None
         if self._keywords is not None:
-            return self._from_keywords(path, self._keywords)
+            return self._from_keywords(found.ref, self._keywords)
         if self._label_from == "filename":
             name = self._names.label(path)
         elif subfolder := _subfolder(found):
@@ -207,22 +207,26 @@ class _Labeller:
             raise LookalikeError("without the columns file and answered, corrected answers cannot be told from others")
         return Labelling(split_labels(row.cells["labels"]), complete=True)
 
-    def _from_keywords(self, path: Path, choice: KeywordChoice) -> Labelling | None:
+    def _from_keywords(self, ref: PhotoRef, choice: KeywordChoice) -> Labelling | None:
         try:
-            keywords = read_keywords(path)
+            keywords, deleted = keywords_of_photo(files_of(ref))
         except PhotoError as error:
-            raise _Failed(Unreadable(path, str(error))) from None
-        if not keywords:
+            raise _Failed(Unreadable(files_of(ref)[-1], str(error))) from None
+        absent = self._usable(choice.choose(deleted))
+        if not keywords and not absent:
             self._passed_over[NO_KEYWORD] += 1
             return None
-        chosen = choice.choose(keywords)
+        labels = self._usable(choice.choose(keywords))
+        return Labelling(labels, absent) if labels or absent or choice.patterns else None
+
+    def _usable(self, keywords: Set[str]) -> frozenset[str]:
         labels = set()
-        for keyword in chosen:
+        for keyword in keywords:
             try:
                 labels.add(clean_label(keyword))
             except LookalikeError:
                 self._passed_over[UNUSABLE_KEYWORD] += 1
-        return Labelling(frozenset(labels)) if labels or choice.patterns else None
+        return frozenset(labels)
 
 
 def _subfolder(found: SourceItem) -> str | None:

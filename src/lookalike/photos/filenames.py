@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lookalike.errors import LookalikeError
-from lookalike.photos.opening import PHOTO, kind_of
+from lookalike.photos.opening import PHOTO, RAW, kind_of
 
 _COPY = re.compile(r"(?<=.)(\s*\(\d{1,3}\)|( -)? copy( \d+)?)+$", re.IGNORECASE)
 _NUMBERED = re.compile(r"(?P<words>.*?[^\s_-])[\s_-]*(?<![0-9])(?<![0-9][.,])(?P<number>[0-9]+)")
@@ -32,7 +32,7 @@ class FilenameLabels:
             folders.add(path.parent)
         for folder in folders:
             with suppress(OSError):
-                stems.update(_stem(path) for path in folder.iterdir() if kind_of(path) == PHOTO)
+                stems.update(_stem(path) for path in folder.iterdir() if kind_of(path) in (PHOTO, RAW))
         numbers = defaultdict(list)
         for match in filter(None, map(_NUMBERED.fullmatch, stems)):
             numbers[match["words"]].append(match["number"])

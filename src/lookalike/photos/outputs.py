@@ -5,13 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lookalike.errors import LookalikeError
-from lookalike.photos.walking import _within_apple_library
+from lookalike.photos.walking import within_apple_library
 
 IN_APPLE_LIBRARY = "inside an Apple Photos library, where only Photos may write"
 
 
 def in_apple_library(path: Path) -> bool:
-    return _within_apple_library(Path(os.path.realpath(path))) is not None
+    return within_apple_library(Path(os.path.realpath(path))) is not None
 
 
 def check_location(path: Path) -> None:

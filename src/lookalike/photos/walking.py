@@ -26,8 +26,8 @@ def walk(folder: Path, passed_over: Counter[str], above: tuple[Path, ...] = ()) 
     if any(ancestor.is_relative_to(real) for ancestor in above):
         passed_over["folder links that loop"] += 1
         return
-    within = _within_apple_library(real)
-    if within is not None and above and _within_apple_library(above[-1]) is None:
+    within = within_apple_library(real)
+    if within is not None and above and within_apple_library(above[-1]) is None:
         passed_over["Apple Photos libraries"] += 1
         return
     if within and within[0] not in _ORIGINALS:
@@ -64,7 +64,7 @@ def walk(folder: Path, passed_over: Counter[str], above: tuple[Path, ...] = ()) 
             passed_over[kind] += 1
 
 
-def _within_apple_library(real: Path) -> list[str] | None:
+def within_apple_library(real: Path) -> list[str] | None:
     """The names of the folders from the library down to this one, in lower case. None outside any library."""
     names = [part.lower() for part in real.parts]
     return next((names[depth + 1 :] for depth, name in enumerate(names) if name.endswith(_APPLE_LIBRARIES)), None)

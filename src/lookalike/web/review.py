@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from lookalike import workers
 from lookalike.api import Gallery
 from lookalike.errors import LookalikeError, PhotoError
-from lookalike.gallery.edits import Lesson, stored_name
-from lookalike.gallery.examples import Examples
+from lookalike.gallery.edits import Lesson
+from lookalike.gallery.examples import Examples, place_of
 from lookalike.methods.answers import Failure, Identification
 from lookalike.methods.model import Verb
 from lookalike.photos.labels import Labelling
@@ -63,7 +63,7 @@ class Review:
                 passed_over["links that lead out of the folder"] += 1
         if not self._photos:
             raise no_photos([folder], passed_over)
-        self._stored_names = {id: stored_name(ref) for id, ref in self._photos.items()}
+        self._places: dict[str, dict[str, str]] = {}  # by the gallery's id, each photo's path as it is hashed there
         self._digests: dict[str, str] = {}  # of photos that were taught here, perhaps as an example of another name
         self._readings: dict[Verb, dict[str, _Reading]] = {"identify": {}, "tag": {}}
         self.failures: dict[str, str] = {}
@@ -103,8 +103,10 @@ class Review:
             return labelling.complete or bool(stated)
 
         known = [each for each in examples.records if each.box == (0, 0, *each.size) and says(each.labelling)]
-        names, digests = {each.name for each in known}, {each.digest for each in known}
-        return {id for id, name in self._stored_names.items() if name in names or self._digests.get(id) in digests}
+        if (salt := self._gallery.id or "") not in self._places:
+            self._places = {salt: {id: place_of(salt, ref.path) for id, ref in self._photos.items() if ref.path}}
+        places, digests = {place for each in known for place in each.places}, {each.digest for each in known}
+        return {id for id, place in self._places[salt].items() if place in places or self._digests.get(id) in digests}
 
     def guesses(self, examples: Examples, tag: str | None, settled: set[str]) -> list[Guess]:
         """Nearest to the line between yes and no first. An answer from an earlier revision stands until renewed."""

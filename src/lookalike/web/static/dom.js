@@ -80,7 +80,7 @@ const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase(
 
 /** A button that opens the file chooser or, with `capture`, a phone's camera. */
 export function chooser(classes, symbol, text, take, settings = {}) {
-  const input = h("input", { type: "file", accept: "image/*,.heic,.heif,.tif,.tiff", hidden: true, ...settings });
+  const input = h("input", { type: "file", accept: "image/*,.heic,.heif,.jxl,.tif,.tiff,.dng,.cr2,.cr3,.nef,.arw,.raf,.orf,.rw2,.pef", hidden: true, ...settings });
   input.onchange = () => {
     const files = [...input.files];
     input.value = "";
