@@ -3,7 +3,19 @@
 import subprocess
 import sys
 
-NAMES = "engine", "papers", "hough", "default", "robustness", "library", "serving", "large", "approximate", "cluster"
+NAMES = (
+    "engine",
+    "papers",
+    "hough",
+    "default",
+    "robustness",
+    "teaching",
+    "library",
+    "serving",
+    "large",
+    "approximate",
+    "cluster",
+)
 
 failed = 0
 for name in NAMES:

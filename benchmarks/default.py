@@ -1,4 +1,4 @@
-"""The default method's speed from files to answers, beside transformers' DINOv2-small with scikit-learn.
+"""The default method's speed from files to answers, beside transformers' SigLIP 2 with scikit-learn.
 
 The peer needs PyTorch and transformers, which lookalike does not install.
 """
@@ -18,7 +18,7 @@ from benchmarks.tasks import learned, read_rows, spread, task_names
 from lookalike import workers
 from lookalike.batch.memory import keep_freed_memory
 
-PHOTOS, BATCH = 32, 8
+PHOTOS, BATCH = 32, 16
 PEER = "transformers and scikit-learn"
 _COLD_PEER = """
 import sys, sklearn.linear_model
@@ -32,10 +32,10 @@ class Peer:
 
     def __init__(self, precision: str) -> None:
         import torch
-        from transformers import AutoModel
+        from transformers import SiglipVisionModel
 
         self.torch, self.dtype = torch, getattr(torch, precision)
-        self.model = AutoModel.from_pretrained("facebook/dinov2-small", dtype=self.dtype).eval()
+        self.model = SiglipVisionModel.from_pretrained("google/siglip2-base-patch16-224", dtype=self.dtype).eval()
 
     def embed(self, paths: list[str]) -> np.ndarray:
         with ThreadPoolExecutor(workers.threads()) as pool:
@@ -47,17 +47,13 @@ class Peer:
         """Only its speed counts, so the classifier is fitted to anything of the right shape."""
         from sklearn.linear_model import LogisticRegression
 
-        classifier = LogisticRegression().fit(np.random.default_rng(0).normal(size=(96, 384)), np.arange(96) % 24)
+        classifier = LogisticRegression().fit(np.random.default_rng(0).normal(size=(96, 768)), np.arange(96) % 24)
         return lambda: classifier.predict_proba(self.embed(paths))
 
     @staticmethod
     def _prepared(path: str) -> np.ndarray:
-        image = Image.open(path).convert("RGB")
-        half, (x, y) = min(image.size) * 112 / 256, np.divide(image.size, 2)
-        pixels = np.asarray(image.resize((224, 224), Image.BICUBIC, (x - half, y - half, x + half, y + half)), "f4")
-        return ((pixels / 255 - np.float32([0.485, 0.456, 0.406])) / np.float32([0.229, 0.224, 0.225])).transpose(
-            2, 0, 1
-        )
+        pixels = np.asarray(Image.open(path).convert("RGB").resize((224, 224), Image.BILINEAR), "f4")
+        return (pixels / 127.5 - 1).transpose(2, 0, 1)
 
 
 def run(data: Path) -> Iterator[Row]:
@@ -67,12 +63,13 @@ def run(data: Path) -> Iterator[Row]:
     for task in task_names(data, "identify", "open", "tag"):
         gallery, paths = learned(data, task), [path for path, _ in spread(read_rows(data, task, "test"), PHOTOS)]
         ask = gallery.tag if task.startswith("tag-") else gallery.identify
-        ask(paths[:2]), peer.embed(paths[:BATCH])
-        ours, theirs = best_of(2, partial(ask, paths), peer.job(paths), warm_up=False)
+        ask(paths[:2]), peer.embed(paths[:2])
+        ours, theirs = best_of(1, partial(ask, paths), peer.job(paths), warm_up=False)
         yield Row(f"auto, {task}", len(paths) / ours, len(paths) / theirs, "photos/s", f"{PEER}, float32")
         if task == "identify-landmarks":
-            (halved,) = best_of(1, Peer("bfloat16").job(paths[:BATCH]))
-            yield Row(f"auto, {task}", len(paths) / ours, BATCH / halved, "photos/s", f"{PEER}, bfloat16")
+            if peer.torch.cpu._is_avx512_bf16_supported():
+                (halved,) = best_of(1, Peer("bfloat16").job(paths))
+                yield Row(f"auto, {task}", len(paths) / ours, len(paths) / halved, "photos/s", f"{PEER}, bfloat16")
             commands = ["-m", "lookalike", "identify", gallery.path, paths[0]], ["-c", _COLD_PEER, paths[0]]
             jobs = [
                 partial(subprocess.run, [sys.executable, *each], check=True, capture_output=True) for each in commands

@@ -1,74 +1,170 @@
-"""Maximum likelihood for the two halves of `auto`'s fusion."""
+"""Fit the default method's weights by maximum likelihood, and show what each signal is worth on other sets of photos.
 
+python -m benchmarks.fitting DATA src/lookalike/methods/auto/weights.json --held-out FOLDER
+"""
+
+import argparse
+import json
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
 
-from benchmarks.episodes import Question
-from lookalike.methods.auto.fusion import Fusion, log_shares, sigmoid, term, weighted, with_odds
+from benchmarks.episodes import photo_sets
+from benchmarks.signals import Question, mean_outputs, ordinary, questions
+from lookalike.methods.auto.fusion import Terms, Weights, shares, sigmoid, weighted
 
-SHARES = {"taught": 0.52, "untaught": 0.23, "unrelated": 0.25}  # of the photos that the probabilities expect
-_NOISE = 0.03  # the share of labels taken to be wrong, so that a mislabelled photo cannot bend the weights
-_SHRINKAGE = 5e-4
+WHICH = {
+    "semantic": ["contrast", "scarcity", "agreement"],
+    "visual": ["contrast", "scarcity", "agreement", "patch_votes"],
+    "keypoints": ["keypoint_votes", "distinct", "agreement"],
+}
+IDENTIFY = {
+    "semantic": ["1", "response", "expected", "contrast", "tightness", "scarcity", "lead"],
+    "visual": ["1", "response", "expected", "contrast", "tightness", "similarity", "lead"],
+    "keypoints": ["1", "lead"],
+}
+TAG = ["1", "response", "expected", "similarity", "tightness", "scarcity", "lead"]
+# The photos that the probabilities expect: ones chosen to be named, or a whole library, in which most show nothing.
+CHOSEN, LIBRARY = (
+    {"taught": 0.55, "untaught": 0.25, "unrelated": 0.2},
+    {"taught": 0.35, "untaught": 0.2, "unrelated": 0.45},
+)
+_NOISE = 0.01  # the share of labels taken to be wrong, so that a mislabelled photo cannot bend the weights
+_SHRINKAGE = 1e-5
 
 
-def fit(questions: Sequence[Question], which: Sequence[str], whether: Sequence[str]) -> Fusion:
-    ranking = fit_which([each for each in questions if each.right.any() and len(each.right) > 1], which)
-    return Fusion(ranking, fit_whether(questions, ranking, whether))
+def fit(asked: Sequence[Question], means: dict[str, list[float]]) -> Weights:
+    """Keypoints that do not align say nothing either way, so that stage must not expect to be shown a label."""
+    staged = {stage: [each for each in asked if each.stage == stage] for stage in WHICH}
+    which = {stage: _fit_which(own, WHICH[stage]) for stage, own in staged.items()}
+    identify = {
+        stage: _fit_whether(own, which, IDENTIFY[stage], "identify", LIBRARY if stage == "keypoints" else CHOSEN)
+        for stage, own in staged.items()
+    }
+    return Weights(
+        which, identify, _fit_whether(staged["semantic"] + staged["visual"], which, TAG, "tag", LIBRARY), means
+    )
 
 
-def fit_which(questions: Sequence[Question], names: Sequence[str]) -> dict[str, float]:
-    x = np.vstack([np.column_stack([term(name, each.signals) for name in names]) for each in questions])
-    sizes = np.array([len(each.right) for each in questions])
+def _fit_which(asked: Sequence[Question], names: Sequence[str]) -> Terms:
+    asked = [each for each in asked if each.truth.any()]
+    x, truth = np.vstack([_columns(each, names) for each in asked]), np.concatenate([each.truth for each in asked])
+    sizes, weights = np.array([len(each.truth) for each in asked]), CHOSEN["taught"] * _balanced(asked, {"taught": 1})
     starts, owner = sizes.cumsum() - sizes, np.repeat(np.arange(len(sizes)), sizes)
-    x -= (np.add.reduceat(x, starts) / sizes[:, None])[owner]
-    right, weights = np.concatenate([each.right for each in questions]), balanced(questions)
 
     def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
-        shares = np.exp(logits - np.logaddexp.reduceat(logits, starts)[owner])
-        hit = np.add.reduceat(shares * right, starts)
-        likelihood = (1 - _NOISE) * hit + _NOISE / sizes
-        slope = (weights * (1 - _NOISE) / likelihood)[owner] * shares * (hit[owner] - right)
-        return -weights @ np.log(likelihood), slope
+        softmax = np.exp(logits - np.logaddexp.reduceat(logits, starts)[owner])
+        hit = np.add.reduceat(softmax * truth, starts)
+        likelihood = (1 - 2 * _NOISE) * hit + 2 * _NOISE / sizes
+        return -weights @ np.log(likelihood), (weights * (1 - 2 * _NOISE) / likelihood)[owner] * softmax * (
+            hit[owner] - truth
+        )
 
     return _minimised(loss, x, names)
 
 
-def fit_whether(questions: Sequence[Question], which: dict[str, float], names: Sequence[str]) -> dict[str, float]:
-    """Such that its logistic function, times the best label's share, is the chance that that label is right."""
-    rows = []
-    for each in questions:
-        shares = log_shares(weighted(which, each.signals), each.rivals)
-        best, signals = np.where(each.answerable, shares, -np.inf).argmax(), with_odds(each.signals, shares)
-        rows.append([each.right[best], np.exp(shares[best]), *(term(name, signals)[best] for name in names)])
-    table, weights = np.array(rows), balanced(questions)
-    right, share = table[:, 0], table[:, 1] * (1 - 1e-3)
+def _fit_whether(
+    asked: Sequence[Question], which: dict[str, Terms], names: Sequence[str], verb: str, mix: dict[str, float]
+) -> Terms:
+    """Such that its logistic function, times a label's share, is the chance that the label is right."""
+    x, truth, share, weights = _decisions(asked, which, names, verb, mix)
 
     def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
         shown = sigmoid(logits)
-        p = shown * share + 5e-4
-        slope = weights * (p - right) / (p * (1 - p)) * share * shown * (1 - shown)
-        return -weights @ np.log(np.where(right, p, 1 - p)), slope
+        p = shown * share + _NOISE / 2
+        return -weights @ np.log(np.where(truth, p, 1 - p)), weights * (p - truth) / (p * (1 - p)) * share * shown * (
+            1 - shown
+        )
 
-    return _minimised(loss, table[:, 2:], names)
-
-
-def balanced(questions: Sequence[Question]) -> np.ndarray:
-    """Each set of photos counts alike, and each kind of question by its share."""
-    counts = Counter((each.photos, each.kind) for each in questions)
-    weights = np.array([SHARES[each.kind] / counts[each.photos, each.kind] for each in questions])
-    return weights / weights.sum()
+    return _minimised(loss, x, names)
 
 
-def _minimised(loss, x: np.ndarray, names: Sequence[str]) -> dict[str, float]:
-    spread = x.std(axis=0)
-    scale = np.where(spread > 0, spread, 1)
+def _decisions(
+    asked: Sequence[Question], which: dict[str, Terms], names: Sequence[str], verb: str, mix: dict[str, float]
+) -> list[np.ndarray]:
+    """The signals, truth, share and weight of each question's first candidate or, for tags, of its every label."""
+    rows = []
+    for each, weight in zip(asked, _balanced(asked, mix), strict=True):
+        logits = weighted(which[each.stage], each.signals)
+        judged = slice(None) if verb == "tag" else [logits.argmax()]
+        share = (1 - _NOISE) * shares(logits, logits, each.rivalry[verb], verb)[judged]
+        rows.append((_columns(each, names)[judged], each.truth[judged], share, np.full(len(share), weight)))
+    return [np.concatenate(each) for each in zip(*rows, strict=True)]
 
+
+def _columns(question: Question, names: Sequence[str]) -> np.ndarray:
+    return np.column_stack([weighted({name: 1}, question.signals) for name in names])
+
+
+def _balanced(asked: Sequence[Question], mix: dict[str, float]) -> np.ndarray:
+    """Each set of photos counts alike, and each kind of question by its share of the mix."""
+    counts, sets = Counter((each.photos, each.kind) for each in asked), len({each.photos for each in asked})
+    return np.array([mix[each.kind] / counts[each.photos, each.kind] / sets for each in asked])
+
+
+def _minimised(loss: Callable, x: np.ndarray, names: Sequence[str]) -> Terms:
     def objective(w: np.ndarray) -> tuple[float, np.ndarray]:
-        value, slope = loss(x @ (w / scale))
-        return value + _SHRINKAGE * (spread > 0) @ w**2, slope @ x / scale + 2 * _SHRINKAGE * (spread > 0) * w
+        value, slope = loss(x @ w)
+        return value + _SHRINKAGE * w @ w, slope @ x + 2 * _SHRINKAGE * w
 
     found = minimize(objective, np.zeros(len(names)), jac=True, method="BFGS", options={"gtol": 1e-5})
-    return {name: round(float(weight), 3) for name, weight in zip(names, found.x / scale, strict=True)}
+    return {name: round(float(weight), 2) for name, weight in zip(names, found.x, strict=True)}
+
+
+def held_out(asked: Sequence[Question], stage: str, without: str) -> tuple[float, float]:
+    """The error in percent and the confidence's log loss, as means over the sets, each with the others' weights."""
+    figures, (ranking, names) = [], ([name for name in terms[stage] if name != without] for terms in (WHICH, IDENTIFY))
+    for photos in sorted({each.photos for each in asked}):
+        own, others = (
+            [q for q in asked if q.stage == stage and (q.photos == photos) == side] for side in (True, False)
+        )
+        which = {stage: _fit_which(others, ranking)}
+        whether = _fit_whether(others, which, names, "identify", CHOSEN)
+        x, truth, share, mix = _decisions(own, which, names, "identify", CHOSEN)
+        p = sigmoid(x @ list(whether.values())) * share + _NOISE / 2
+        figures.append(
+            (100 * np.mean(~truth[[each.kind == "taught" for each in own]]), -mix @ np.log(np.where(truth, p, 1 - p)))
+        )
+    return tuple(np.mean(figures, axis=0))
+
+
+def ablations(asked: Sequence[Question]) -> Iterable[str]:
+    yield "| Stage | Signals | Error, % | Log loss of the confidence |\n|---|---|---:|---:|"
+    default = {*WHICH["semantic"], *IDENTIFY["semantic"]}
+    for stage in WHICH:
+        own = {*WHICH[stage], *IDENTIFY[stage]} - ({"1"} if stage == "semantic" else default)
+        for signal in ["", *sorted(own)]:
+            error, loss = held_out(asked, stage, signal)
+            yield f"| {stage} | {f'without `{signal}`' if signal else 'all'} | {error:.1f} | {loss:.3f} |"
+
+
+def write(asked: Sequence[Question], means: dict[str, list[float]], path: Path) -> None:
+    text = json.dumps(asdict(fit(asked, means)), indent=1)
+    path.write_text(re.sub(r"\[[^]]*]|{[^{}[]*}", lambda row: json.dumps(json.loads(row[0])), text) + "\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of photos and tasks")
+    parser.add_argument("output", type=Path, help="where to write the weights")
+    parser.add_argument("--held-out", type=Path, help="a folder that gets SET.json, fitted without that set of photos")
+    arguments = parser.parse_args()
+    sets = photo_sets(arguments.data)
+    means = mean_outputs(sets)
+    asked = [each for name in sets for each in questions(name, sets, Weights({}, {}, {}, ordinary(means, sets, name)))]
+    write(asked, ordinary(means, sets, None), arguments.output)
+    for name in sets if arguments.held_out else ():
+        arguments.held_out.mkdir(exist_ok=True)
+        others = [each for each in asked if each.photos != name]
+        write(others, ordinary(means, sets, name), arguments.held_out / f"{name}.json")
+    for line in ablations(asked):
+        print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

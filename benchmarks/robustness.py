@@ -1,4 +1,4 @@
-"""The default method on photos that are turned, small, side by side, or of something else."""
+"""The default method on photos that are turned, grey, dark, small, side by side, or of something else."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from benchmarks.measure import Row, main
-from benchmarks.tasks import learned, read_rows, spread
+from benchmarks.tasks import learned, read_rows, spread, task_names, work_folder
 from lookalike.photos.reading import read_photo
 
-PHOTOS = 120  # of each task
+PHOTOS = 60  # of each task
 
 
 def run(data: Path) -> Iterator[Row]:
@@ -22,6 +22,8 @@ def run(data: Path) -> Iterator[Row]:
         sets = {
             "": photos,
             "turned by 90°": [turned(photo, number) for number, photo in enumerate(photos)],
+            "grey": [cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY) for photo in photos],
+            "at night": [at_night(photo, number) for number, photo in enumerate(photos)],
             "a third the size, on a stranger": [pasted(p, pixels_of(strangers[n]), n) for n, p in enumerate(photos)],
         }
         scores = {}
@@ -40,9 +42,9 @@ def run(data: Path) -> Iterator[Row]:
     yield Row(
         "tag, strangers, identify-landmarks", np.mean([bool(a.tags) for a in gallery.tag(strangers)]), None, "tagged"
     )
-    for train in sorted((data / "tasks").glob("*.train.csv")):
-        if any(word in (task := train.name.split(".")[0]) for word in ("landmarks", "monuments", "pisa", "products")):
-            answers = learned(data, task).identify(strangers, cache=learned(data, task).path.parent)
+    for task in task_names(data, "identify", "open"):
+        if any(word in task for word in ("landmarks", "monuments", "pisa", "products")):
+            answers = learned(data, task).identify(strangers, cache=work_folder(data))
             yield Row(f"strangers, {task}", np.mean([a.label is not None for a in answers]), None, "labelled")
 
 
@@ -52,6 +54,12 @@ def pixels_of(path: str | Path) -> np.ndarray:
 
 def turned(photo: np.ndarray, number: int) -> np.ndarray:
     return np.ascontiguousarray(np.rot90(photo, 1 + number % 2 * 2))
+
+
+def at_night(photo: np.ndarray, seed: int) -> np.ndarray:
+    """A fifth as bright, under sodium light, and grainy."""
+    grain = np.random.default_rng(seed).normal(0, 3, photo.shape)
+    return (photo * [0.25, 0.2, 0.12] + grain).clip(0, 255).astype(np.uint8)
 
 
 def pasted(photo: np.ndarray, background: np.ndarray, seed: int) -> np.ndarray:

@@ -39,6 +39,15 @@ def photos_to_ask(data: Path, task: str) -> list[Path]:
     return [Path(path) for path, _ in read_rows(data, task, "test")]
 
 
+def set_of(data: Path, photo: str) -> str:
+    """The set of photos that this one belongs to: its first folder."""
+    return Path(photo).relative_to(data.resolve()).parts[0]
+
+
+def some(rng: np.random.Generator, items: list, count: int) -> list:
+    return [items[i] for i in rng.permutation(len(items))[:count]]
+
+
 def spread(rows: Rows, count: int) -> Rows:
     """At most `count`, evenly spaced."""
     return [rows[i] for i in np.unique(np.linspace(0, len(rows) - 1, count).astype(int))]

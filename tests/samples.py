@@ -17,3 +17,11 @@ def pasted(small, background, left, top):
     canvas = background.copy()
     canvas[top : top + small.shape[0], left : left + small.shape[1]] = small
     return canvas
+
+
+def package(colour, word):
+    pixels = np.full((360, 240, 3), 245, np.uint8)
+    pixels[:170] = sample("coffee", (240, 170))
+    pixels[190:340, 15:225] = colour
+    cv2.putText(pixels, word, (25, 280), cv2.FONT_HERSHEY_DUPLEX, 1.4, (255, 255, 255), 3)
+    return pixels

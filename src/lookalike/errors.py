@@ -17,5 +17,9 @@ class OptionError(LookalikeError, TypeError):
     """A keyword that the function does not take."""
 
 
+class Notice(UserWarning):
+    """The work goes on, but not quite as the user may expect. The command prints it as one line."""
+
+
 def missing_extra(what: str, extra: str) -> LookalikeError:
     return LookalikeError(f'{what} needs the {extra} extra: in a clone of lookalike, run pip install ".[{extra}]"')

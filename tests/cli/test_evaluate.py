@@ -1,5 +1,8 @@
 import json
+import re
 import shutil
+
+from scenes import save, scene
 
 
 def test_json_goes_to_standard_output_and_warnings_to_standard_error(command, gallery, examples):
@@ -16,3 +19,12 @@ def test_an_unreadable_photo_gives_status_1_and_the_tables_all_the_same(command,
     assert done.returncode == 1 and "broken.jpg" in done.stderr
     rows = [line.split() for line in done.stdout.splitlines()]
     assert ["accuracy", "1.000"] in rows and ["feature-vote", "1.000", "1.000"] in rows
+
+
+def test_it_says_which_threshold_gives_which_precision_and_when_it_saw_no_untaught_photo(
+    gallery, photos, cli, tmp_path
+):
+    done = cli("evaluate", gallery.path, photos)
+    assert re.search(r"95% +0\.\d+ +1\.000\n +99% ", done.stdout) and "false accepts" in done.stderr
+    save(scene(9), tmp_path / "more/other/a.jpg")
+    assert "false accepts" not in cli("evaluate", gallery.path, photos, tmp_path / "more").stderr

@@ -51,7 +51,7 @@ def test_scikit_learns_checks_that_need_no_data_pass(kind, check):
 
 def test_the_defaults_are_the_products():
     classifier = ImageClassifier().fit(X[:6], Y[:6])
-    assert [each.name for each in classifier.model_.extractors] == ["rootsift", "dinov2"]
+    assert [each.name for each in classifier.model_.extractors] == ["rootsift", "dinov2", "siglip2"]
     assert classifier.score(X[6:9], Y[6:9]) == 1
     assert ImageTagger().fit(X[:6], np.eye(3)[[0, 1, 2] * 2]).score(X[6:9], np.eye(3)) == 1
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from lookalike.evaluation.metrics import confidence_curve, score_identifications, score_taggings
+from lookalike.evaluation.metrics import confidence_curve, operating_points, score_identifications, score_taggings
 from lookalike.methods.answers import Candidate, Identification, Tagging
 
 LABELS = list("abcde")
@@ -49,3 +49,19 @@ def test_the_three_curves_follow_the_threshold():
     curve = confidence_curve(np.array([True, True, False, True]), np.array([0.9, 0.5, 0.2, 0.1]))
     points = {each.threshold: (each.accuracy, each.unanswered, each.right_lost) for each in curve}
     assert [points[0], points[0.5], points[1]] == [(0.75, 0, 0), (1, 0.5, 1 / 3), (None, 1, 1)]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_operating_point_is_the_lowest_threshold_that_gives_its_precision(seed):
+    rng = np.random.default_rng(seed)
+    confidence = rng.random(400) ** 0.3
+    right = rng.random(400) < 1 / (1 + np.exp(14 - 25 * confidence))
+    for point in operating_points(right, confidence, 400):
+        precise = [
+            t
+            for t in np.arange(1, 1001) / 1000
+            if (given := right[confidence >= t]).any() and given.mean() >= point.precision
+        ]
+        assert point.min_confidence == precise[0]
+        assert point.recall == right[confidence >= precise[0]].sum() / 400
+    assert [each.min_confidence for each in operating_points(~right, confidence, 400)] == [None, None]

@@ -24,7 +24,8 @@ def test_every_method_is_scored_on_photos_and_by_leave_one_out(gallery, photos, 
     for sources in ([photos], []):
         found = gallery.evaluate(*sources, method=method, verb=verb)
         assert found["top1_accuracy" if verb == "identify" else "mean_average_precision"] == 1
-        assert (len(found.outcomes), found.leave_one_out, found.warnings) == (6, not sources, ())
+        assert (len(found.outcomes), found.leave_one_out) == (6, not sources)
+        assert len(found.warnings) == 1 and "false accepts were not measured" in found.warnings[0]
     taken = {each.name for each in fields(Settings) if method in (methods_taking(each.name) or [method])}
     assert taken | {"extractors", "revision", "version"} <= json.loads(json.dumps(found.to_dict()))["settings"].keys()
 

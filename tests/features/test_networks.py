@@ -17,7 +17,7 @@ import safetensors.numpy
 from samples import sample
 from scenes import save, scene, view
 
-from lookalike import LookalikeError
+from lookalike import Gallery, LookalikeError
 from lookalike.features.extractor import resize
 from lookalike.features.networks import weights
 from lookalike.features.networks.dinov2 import Dinov2, Dinov2Base
@@ -193,3 +193,10 @@ def test_a_whole_checkpoint_in_a_subfolder_serves_without_a_download(hub, tmp_pa
     (tmp_path / "whole.safetensors").rename(tmp_path / "weights/any name" / weights.FILE)
     assert weights.converted(PARTIAL, hub.digest, tmp_path / "weights", dict, 1).keys() == {"a", "b"}
     assert hub.sent == 0 and replace(PARTIAL, mark=("b", (3, 2))).file_in(tmp_path / "weights") is None
+
+
+def test_a_folder_with_the_visual_backbone_alone_gives_the_light_choice_and_says_so(command, small_model, tmp_path):
+    photo, gallery = save(scene(0), tmp_path / "a.jpg"), tmp_path / "gallery"
+    done = command("learn", gallery, photo, "--label", "a", "--weights", small_model, env=offline(tmp_path))
+    assert done.stderr.startswith("the weights folder has no siglip2, so the features are rootsift,dinov2")
+    assert list(Gallery(gallery).examples().kinds) == ["rootsift", "dinov2"]

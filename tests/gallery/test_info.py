@@ -9,6 +9,8 @@ from scenes import save, scene, view
 from lookalike import Gallery
 from lookalike.features.networks import dinov2
 from lookalike.gallery import audit
+from lookalike.photos.labels import Labelling
+from lookalike.photos.photo import PhotoRef
 
 
 def weak(gallery):
@@ -81,3 +83,24 @@ def test_a_gallery_too_large_to_check_says_so(gallery, monkeypatch):
 def test_labels_stay_text_in_a_notebook(gallery):
     gallery.rename("arch", "<script>")
     assert "&lt;script&gt;" in gallery.info()._repr_html_()
+
+
+@pytest.mark.parametrize("said", [Labelling(complete=True), Labelling(absent=frozenset(["coffee"]))])
+def test_learn_and_info_say_which_examples_contradict_each_other(tmp_path, command, said):
+    gallery = Gallery(tmp_path / "gallery")
+    gallery.learn([view(sample("coffee"), seed) for seed in range(3)], label="coffee", features="dinov2")
+    gallery.learn([PhotoRef(view(sample("chelsea"), 0), "cat", said), PhotoRef(view(sample("rocket"), 0), "odd", said)])
+    assert weak(gallery) == []
+    gallery.learn(PhotoRef(view(sample("coffee"), 0) // 10 * 9, "denied", said))
+    (found,) = gallery.info().weak
+    assert (found.example.name, found.kind, found.against.id) == ("denied", "contradiction", 1)
+    done = command("learn", gallery.path, save(sample("rocket"), tmp_path / "new.jpg"), "--label", "rocket")
+    assert "denied" not in done.stderr
+    done = command("learn", gallery.path, save(view(sample("coffee"), 1), tmp_path / "again.jpg"), "--no-label")
+    assert "again.jpg, is said to show none of the labels, but looks like example 2 of coffee" in done.stderr
+
+
+def test_a_photo_cannot_lack_what_a_box_in_it_shows(gallery):
+    gallery.learn(scene(7), label="gate", box=(10, 10, 200, 200))
+    gallery.learn(PhotoRef(scene(7), "whole", Labelling(absent=frozenset(["gate"]))))
+    assert weak(gallery) == [(8, "contradiction")]

@@ -4,11 +4,14 @@ import os
 import pkgutil
 import sys
 import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import click
 
 from lookalike.batch.memory import keep_freed_memory
-from lookalike.errors import LookalikeError
+from lookalike.errors import LookalikeError, Notice
 from lookalike.text import printable
 
 COMMANDS = {
@@ -28,6 +31,13 @@ COMMANDS = {
 }
 
 
+def _show_warning(usual: Callable[..., None], message: Warning | str, *details: Any, **more: Any) -> None:
+    if isinstance(message, Notice):
+        click.echo(printable(str(message)), err=True)
+    else:
+        usual(message, *details, **more)
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -38,6 +48,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> None:
         keep_freed_memory()
         warnings.filterwarnings("ignore", module=r"PIL\.")  # of damaged EXIF: they name no file, and the photo is read
+        warnings.showwarning = partial(_show_warning, warnings.showwarning)
         try:
             super().invoke(ctx)
             sys.stdout.flush()

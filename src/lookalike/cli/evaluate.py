@@ -47,6 +47,7 @@ def evaluate(gallery: Path, sources: tuple[str, ...], format: str, weights: Path
         show(tables.headline(found))
         for table in [
             tables.overall(found),
+            *tables.thresholds(found),
             tables.by_label(found),
             *tables.sweep(found.sweep),
             tables.settings(found),

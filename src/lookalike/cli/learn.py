@@ -21,6 +21,7 @@ from lookalike.errors import LookalikeError
 from lookalike.features import DEFAULT_FEATURES, EXTRACTORS
 
 if TYPE_CHECKING:
+    from lookalike.api import Gallery
     from lookalike.gallery.edits import Lesson
 
 
@@ -96,6 +97,8 @@ def learn(
     for group in near_duplicates({*found, *(opened.examples().labels if opened.id else ())}):
         names = ", ".join(map(repr, group))
         say(f"these labels differ only in case or spacing: {names}; `lookalike rename` merges them")
+    if examples and not options["dry_run"]:
+        _report_conflicts(opened, {each.id for each in examples.values()})
     outcomes = Counter(lesson.outcome for lesson in lessons)
     others = {"relabelled": "relabelled", "unchanged": "already known", "failed": "could not be read"}
     show(
@@ -103,6 +106,13 @@ def learn(
         + "".join(f"; {count:,} {others[outcome]}" for outcome, count in outcomes.items() if outcome in others)
     )
     raise SystemExit(exit_status(len(lessons) - outcomes["failed"], outcomes["failed"]))
+
+
+def _report_conflicts(gallery: "Gallery", ids: set[int]) -> None:
+    """Those that these examples are party to. `info` lists all."""
+    for weak in gallery.info().weak:
+        if weak.against is not None and not ids.isdisjoint({weak.example.id, weak.against.id}):
+            say(f"example {weak.example.id}, {weak.example.name}, {weak.reason}")
 
 
 def _remark(lesson: "Lesson") -> None:

@@ -11,6 +11,7 @@ from lookalike.arrays import Doubles
 from lookalike.methods.answers import Identification, Tagging
 
 Truths = Sequence[frozenset[str]]
+PRECISIONS = 0.95, 0.99
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,21 @@ class ConfidencePoint:
 
 
 @dataclass(frozen=True)
+class OperatingPoint:
+    """The lowest `min_confidence` at which at least this share of the labels given are right."""
+
+    precision: float
+    min_confidence: float | None  # None where no threshold gets there
+    recall: float  # the share of the true labels that are then given
+
+
+@dataclass(frozen=True)
 class Scores:
     overall: dict[str, float]
     labels: tuple[LabelScores, ...]
     confusion: tuple[Confusion, ...] = ()
     confidence: tuple[ConfidencePoint, ...] = ()
+    thresholds: tuple[OperatingPoint, ...] = ()
 
 
 def share(part: ArrayLike, whole: ArrayLike) -> Doubles:
@@ -109,8 +120,21 @@ def score_identifications(labels: Sequence[str], truths: Truths, answers: Sequen
         **counts.averages(),
     }
     confusion = tuple(Confusion(*pair, photos) for pair, photos in Counter(pairs).most_common())
-    curve = confidence_curve(first, np.array([each.confidence for each in answers]))
-    return Scores(overall, counts.by_label(labels), confusion, curve)
+    confidences = np.array([each.confidence for each in answers])
+    points = operating_points(first, confidences, int(taught.sum()))
+    return Scores(overall, counts.by_label(labels), confusion, confidence_curve(first, confidences), points)
+
+
+def operating_points(right: NDArray[np.bool_], confidence: Doubles, wanted: int) -> tuple[OperatingPoint, ...]:
+    """Thresholds are in thousandths, so that the one that is shown gives exactly what is said of it."""
+    steps = np.arange(1, 1001) / 1000
+    given, hits = (len(each) - np.sort(each).searchsorted(steps) for each in (confidence, confidence[right]))
+    points = []
+    for precision in PRECISIONS:
+        lowest = np.flatnonzero((hits >= precision * given) & (hits > 0))[:1]
+        recall = float(share(hits[lowest].sum(), wanted))
+        points.append(OperatingPoint(precision, float(steps[lowest[0]]) if len(lowest) else None, recall))
+    return tuple(points)
 
 
 def confidence_curve(right: NDArray[np.bool_], confidence: Doubles) -> tuple[ConfidencePoint, ...]:
@@ -125,12 +149,19 @@ def confidence_curve(right: NDArray[np.bool_], confidence: Doubles) -> tuple[Con
     return tuple(points)
 
 
-def score_taggings(labels: Sequence[str], truths: Truths, answers: Sequence[Tagging]) -> Scores:
+def score_taggings(
+    labels: Sequence[str], truths: Truths, answers: Sequence[Tagging], probabilities: bool = False
+) -> Scores:
+    """Only scores that are `probabilities` can be cut by `min_confidence`."""
     truth, given = indicator(labels, truths), indicator(labels, [frozenset(each.tags) for each in answers])
     counts = Counts(truth.sum(axis=0), given.sum(axis=0), (truth & given).sum(axis=0))
-    precisions = average_precisions(truth, np.array([[each.scores.get(x, 0) for x in labels] for each in answers]))
+    scores = np.array([[each.scores.get(label, 0) for label in labels] for each in answers])
+    precisions, untagged = average_precisions(truth, scores), ~truth.any(axis=1)
     overall = {"mean_average_precision": mean_of_known(precisions), **counts.averages()}
-    return Scores(overall, counts.by_label(labels, precisions))
+    if untagged.any():
+        overall["false_accept"] = float(given[untagged].any(axis=1).mean())
+    points = operating_points(truth.ravel(), scores.ravel(), int(truth.sum())) if probabilities else ()
+    return Scores(overall, counts.by_label(labels, precisions), thresholds=points)
 
 
 def indicator(labels: Sequence[str], sets: Truths) -> NDArray[np.bool_]:

@@ -71,7 +71,7 @@ def _sealed(page: bytes) -> bytes:
 
 
 def _is_report(path: Path) -> bool:
-    """Whether it is a report as lookalike left it. Those of version 0.2 name no generator, and have no seal."""
+    """Whether it is a report as lookalike left it. Those of version 0.1 name no generator, and have no seal."""
     data = path.read_bytes()
     if b'<meta name="generator"' in data:
         return data == _sealed(data.rpartition(b"\n<!-- ")[0])

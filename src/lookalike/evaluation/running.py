@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 from lookalike import workers
@@ -18,6 +19,11 @@ from lookalike.methods.model import Model, Verb, fit
 from lookalike.photos.photo import PhotoRef
 from lookalike.photos.sources import Source
 from lookalike.settings import Settings, methods_taking, release
+
+_NO_STRANGERS = (
+    "every photo shows a taught label, so false accepts were not measured, and the thresholds may be too low: "
+    "add some photos that show none"
+)
 
 
 def evaluate(
@@ -57,7 +63,11 @@ def evaluate(
     if seen := [each.outcome.answer.image for each in asked if each.digest in learned]:
         warnings.append(f"these test photos are also examples, which flatters the scores: {listed(seen)}")
     truths = [each.outcome.case.truth for each in asked]
-    score: Callable[..., Any] = score_taggings if verb == "tag" else score_identifications
+    if all(truths):
+        warnings.append(_NO_STRANGERS)
+    score: Callable[..., Any] = (
+        partial(score_taggings, probabilities=settings.method == "auto") if verb == "tag" else score_identifications
+    )
     evaluation = Evaluation(
         verb,
         not sources,

@@ -34,6 +34,18 @@ def overall(evaluation: Evaluation) -> Table:
     return Table("Overall", ("score", "value"), rows)
 
 
+def thresholds(evaluation: Evaluation) -> list[Table]:
+    rows: list[tuple[str, ...]] = [
+        (f"{each.precision:.0%}", _number(each.min_confidence) or "none", _number(each.recall))
+        for each in evaluation.scores.thresholds
+    ]
+    return (
+        [Table("Thresholds on these photos", ("for a precision of", "--min-confidence", "recall"), rows)]
+        if rows
+        else []
+    )
+
+
 def by_label(evaluation: Evaluation) -> Table:
     header = ("label", "photos", "precision", "recall", "F1", "average precision")[: 5 + (evaluation.verb == "tag")]
     rows = [

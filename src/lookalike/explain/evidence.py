@@ -7,17 +7,18 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike.gallery.examples import Example
+from lookalike.arrays import Doubles, Floats
+from lookalike.features.extractor import Features
+from lookalike.gallery.examples import Example, Examples
 from lookalike.geometry.alignment import project
 from lookalike.methods.answers import Identification, Tagging
-from lookalike.methods.auto.comparison import Verified
-from lookalike.methods.auto.look import Look
-from lookalike.methods.auto.looking import best_look
-from lookalike.methods.auto.model import Auto
+from lookalike.methods.auto.fusion import Findings
+from lookalike.methods.auto.pipeline import Auto
+from lookalike.methods.auto.verification import Verified
 from lookalike.methods.model import Query, Verb
 from lookalike.workers import serial_algebra
 
-_SAMPLE = 300  # examples with a concept, and without
+_MANY, _SAMPLE = 10, 300  # examples with a label, and without: the fewest for a concept's map, and the most
 _SHOWN = 8  # fewer matches than this can agree by chance, and would only mislead
 
 
@@ -52,48 +53,55 @@ def explained(
     model: Auto, query: Query, verb: Verb, label: str | None = None
 ) -> tuple[Identification | Tagging, tuple[Evidence, ...]]:
     """The usual answer, with the evidence for `label`, or else for the two best candidates or for each tag."""
-    answer: Identification | Tagging
-    if verb == "identify":
-        looks = [best_look(model.catalogue, query)]
-        answer = model.identified(query, scores := model.scores_of(looks[0]))
-        count = 2
-    else:
-        answer, scores, looks = model.tagged(query)
-        count = min(max(len(answer.tags), 1), _MOST_TAGS_EXPLAINED)
-    wanted = np.argsort(-scores, kind="stable")[:count].tolist()
+    scores, judged = model.recognise(query, verb)
+    answer = model.decided(query, verb, scores)
+    count = min(max(len(answer.tags), 1), _MOST_TAGS_EXPLAINED) if isinstance(answer, Tagging) else 2
+    wanted = (
+        np.argsort(-scores, kind="stable")[:count].tolist() if label is None else [model.examples.labels.index(label)]
+    )
     found = []
-    for place in wanted if label is None else [model.examples.labels.index(label)]:
-        view = max(looks or [Look(model.catalogue, query)], key=lambda look: model.scores_of(look)[place]).view
-        concepts = model.concepts if verb == "tag" else None
-        concept = concepts is not None and place in concepts.labels[concepts.sufficient]
-        found.append(evidence(Look(model.catalogue, query, view, label=place), place, float(scores[place]), concept))
+    for place in wanted:
+        view = max(judged, key=lambda each: each.probabilities[place]).findings.view
+        *_, findings = model.steps(query, view, label=place)
+        found.append(_evidence(model, query, findings, place, float(scores[place])))
     return answer, tuple(found)
 
 
-def evidence(look: Look, label: int, score: float, concept: bool) -> Evidence:
-    """`look` is thorough, and has `label` on its shortlist."""
-    shortlist = look.shortlist
-    row = int(shortlist.labels.searchsorted(label))
-    found = look.verified(row)
+def _evidence(model: Auto, query: Query, findings: Findings, label: int, score: float) -> Evidence:
+    """`findings` are those of the last step, with `label` on the shortlist."""
+    shortlist, photo, examples = findings.shortlist, query.photo, model.examples
+    assert shortlist and photo
+
+    def to_original(points: NDArray[np.floating]) -> Doubles:
+        return photo.to_original(findings.view.to_photo(points, photo.pixels))
+
+    own = shortlist.members[shortlist.classes.searchsorted(label)]
+    found = findings.alignments.get(label)
     found = found if found and len(found.photo_points) >= _SHOWN else None
-    example = shortlist.examples.records[
-        shortlist.numbers[found.example if found else shortlist.leaders(look.merit)[row]]
+    example = examples.records[
+        shortlist.numbers[found.example if found else np.where(own, findings.merit, -np.inf).argmax()]
     ]
     matches, outline = np.empty((0, 4)), None
     if found:
         theirs = found.example_points * np.divide([example.box.width, example.box.height], example.frame)
-        matches = np.hstack([_to_original(look, found.photo_points), theirs + example.box[:2]])
-        outline = _to_original(look, _outline(found, example.frame, look))
-    return Evidence(shortlist.examples.labels[label], score, example, matches, outline, _votes(look, row, concept))
+        matches = np.hstack([to_original(found.photo_points), theirs + example.box[:2]])
+        outline = to_original(_outline(found, example.frame, findings.keypoints[0].features.size))
+
+    keypoints, weights = _votes(model, findings, label, own)
+    weights = weights / max(weights.max(initial=0), 0.1)
+    keypoints, weights = keypoints[weights > 0.02], weights[weights > 0.02]
+    scale = np.linalg.norm(np.diff(to_original(np.array([[0.0, 0], [1, 0]])), axis=0))
+    votes = np.column_stack([to_original(keypoints[:, :2]), scale * keypoints[:, 2], weights])
+    return Evidence(examples.labels[label], score, example, matches, outline, votes)
 
 
-def _outline(found: Verified, frame: tuple[int, int], look: Look) -> NDArray[np.float64]:
+def _outline(found: Verified, frame: tuple[int, int], size: tuple[int, int]) -> NDArray[np.float64]:
     """The example's whole frame where the matches span most of it, and otherwise the box around them."""
     low, high = found.example_points.min(axis=0), found.example_points.max(axis=0)
     if np.prod(high - low) > 0.5 * np.prod(frame):
         low, high = np.zeros(2), np.array(frame)
     corners = project(found.matrix, np.array([low, [high[0], low[1]], high, [low[0], high[1]]]))
-    width, height = look.keypoints[0].features.size
+    width, height = size
     inside = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
     if not cv2.isContourConvex(corners.astype(np.float32)):
         corners = cv2.convexHull(found.photo_points)[:, 0].astype(np.float64)
@@ -101,43 +109,28 @@ def _outline(found: Verified, frame: tuple[int, int], look: Look) -> NDArray[np.
     return np.asarray(clipped[:, 0], np.float64) if overlap > 0 else corners
 
 
-def _votes(look: Look, row: int, concept: bool) -> NDArray[np.float64]:
+def _votes(model: Auto, findings: Findings, label: int, own: NDArray[np.bool_]) -> tuple[Floats, Floats]:
     """Patches by how like the label they are, beyond their likeness to its rivals; or else the keypoints' votes."""
-    if (matches := look.patches) and concept:
-        weights = _concept_map(look, int(look.shortlist.labels[row]))
-    elif matches:
-        rival = look.likeness[look.rivals[row]].max(axis=0, initial=0)
-        weights = np.maximum(0, look.likeness[row] - 0.5 * rival)
-    else:
-        matches = look.keypoints[0]
-        weights = matches.votes[look.shortlist.members[row]].sum(axis=0)
-    weights = weights / max(weights.max(initial=0), 0.1)
-    keypoints, weights = matches.features.keypoints[weights > 0.02], weights[weights > 0.02]
-    scale = np.linalg.norm(np.diff(_to_original(look, np.array([[0.0, 0], [1, 0]])), axis=0))
-    return np.column_stack([_to_original(look, keypoints[:, :2]), scale * keypoints[:, 2], weights])
+    if (patches := findings.patches) and model.visual and findings.shortlist:
+        if _MANY <= len(model.statements.members[label]) <= len(model.examples) - _MANY:
+            return patches.features.keypoints, _concept_map(model.examples, model.visual.name, label, patches.features)
+        rival = patches.likeness[findings.shortlist.rivals[own].all(axis=0)].max(axis=0, initial=0)
+        return patches.features.keypoints, np.maximum(0, patches.likeness[own].max(axis=0) - 0.5 * rival)
+    for matches in findings.keypoints:
+        return matches.features.keypoints, matches.votes[own].sum(axis=0)
+    return np.empty((0, 4), np.float32), np.empty(0, np.float32)
 
 
-def _concept_map(look: Look, label: int) -> NDArray[np.float32]:
+def _concept_map(examples: Examples, name: str, label: int, patches: Features) -> Floats:
     """A ridge regression from the examples' mean patches to the label, applied to each patch.
 
     The nearest examples cannot say where "tree" is, because they also share the photo's tower and sky.
     """
-    assert look.patches and look.catalogue.backbone
-    examples = look.shortlist.examples
-    descriptors, own = (
-        examples.kinds[look.catalogue.backbone.name].descriptors,
-        examples.members[examples.labels[label]],
-    )
+    descriptors, own = examples.kinds[name].descriptors, examples.members[examples.labels[label]]
     sides = [each[:: -(-len(each) // _SAMPLE)] for each in (own, np.setdiff1d(np.arange(len(examples)), own))]
     means = np.array([descriptors[number][::3].mean(axis=0) for number in np.concatenate(sides)]) / 512
     centre, truth = means.mean(axis=0), np.repeat([1.0, 0.0], list(map(len, sides)))
     centred = means - centre
     direction = np.linalg.solve(centred.T @ centred + 5 * np.eye(len(centre)), centred.T @ (truth - truth.mean()))
-    scores = (look.patches.features.descriptors / 512 - centre) @ direction
+    scores = (patches.descriptors / 512 - centre) @ direction
     return np.asarray(np.maximum(0, scores - 0.3 * scores.max()), np.float32)
-
-
-def _to_original(look: Look, points: NDArray[np.floating]) -> NDArray[np.float64]:
-    photo = look.query.photo
-    assert photo
-    return photo.to_original(look.view.to_photo(points, photo.pixels))

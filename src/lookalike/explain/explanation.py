@@ -16,7 +16,7 @@ from lookalike.explain.evidence import Evidence, explained
 from lookalike.explain.page import draw
 from lookalike.files import replacing
 from lookalike.methods.answers import Identification, Tagging
-from lookalike.methods.auto.model import Auto
+from lookalike.methods.auto.pipeline import Auto
 from lookalike.methods.model import Model, Query, Verb
 from lookalike.photos.opening import open_image, photo_errors
 from lookalike.photos.outputs import check_output

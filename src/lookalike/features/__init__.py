@@ -17,7 +17,7 @@ EXTRACTORS = {
     "dinov2-base": "networks.dinov2:Dinov2Base",
     "siglip2": "networks.siglip2:Siglip2",
 }
-DEFAULT_FEATURES = ("rootsift", "dinov2")
+DEFAULT_FEATURES = ("rootsift", "dinov2", "siglip2")
 
 
 def feature_names(names: str | Sequence[str]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """What every extractor takes and gives."""
 
 import pkgutil
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.arrays import Arrays, Floats, Pixels
-from lookalike.errors import LookalikeError
+from lookalike.errors import LookalikeError, Notice
 from lookalike.features import DEFAULT_FEATURES, EXTRACTORS, feature_names
 from lookalike.photos.photo import fitted_size
 
@@ -125,7 +126,12 @@ def extractor_class(name: str) -> type[Extractor]:
 def new_extractors(
     names: str | Sequence[str] | None = None, max_size: int | None = None, weights: Path | None = None
 ) -> tuple[Extractor, ...]:
+    """By default, a folder of weights that lacks the last of the default features gives the light choice."""
     chosen = DEFAULT_FEATURES if names is None else feature_names(names)
+    if names is None and not extractor_class(chosen[-1]).is_in(weights):
+        chosen = chosen[:-1]
+        notice = f"the weights folder has no {DEFAULT_FEATURES[-1]}, so the features are {','.join(chosen)}"
+        warnings.warn(f"{notice}, which are less accurate", Notice, stacklevel=2)
     return tuple(extractor_class(name).new(max_size, weights) for name in chosen)
 
 

@@ -43,6 +43,12 @@ def layout(pixels: Pixels, patches: NDArray[np.float32], centres: NDArray[np.flo
     return np.dstack([colours, cv2.resize(subject / subject.max(), (SIDE, SIDE))]).astype(np.float32)
 
 
+def plain_layout() -> NDArray[np.float32]:
+    """(cells, CHANNELS) for a photo that no backbone has seen: no colours, and a subject in the middle."""
+    centres = (np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE))).reshape(-1, 2) + 0.5) / SIDE
+    return np.column_stack([np.zeros((SIDE**2, 3)), 0.2 + 0.8 * centrality(centres)]).astype(np.float32)
+
+
 def cells(x: NDArray[np.floating], y: NDArray[np.floating]) -> NDArray[np.int32]:
     """Which of the SIDE × SIDE cells hold points given as shares of the width and height."""
     column, row = (np.clip(each * SIDE, 0, SIDE - 1).astype(np.int32) for each in (x, y))

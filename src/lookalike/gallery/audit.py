@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from lookalike import workers
 from lookalike.arrays import Numbers, Pixels
 from lookalike.features.extractor import as_bytes, resize
+from lookalike.gallery.contradictions import Reasons, contradictions
 from lookalike.gallery.examples import Example, Examples, FeatureSet
 from lookalike.search import MISSING, Segments, nearest
 
-Kind = Literal["few-features", "duplicate", "wrong-label"]
+Kind = Literal["few-features", "duplicate", "wrong-label", "contradiction"]
 _SIDE, _COARSE, _FINE = 16, 4, 40  # the sizes at which copies are compared, searched for and confirmed
 _CANDIDATES = 4
 _FEWEST = 8  # keypoints
@@ -34,6 +35,7 @@ class Weakness:
     example: Example
     kind: Kind
     reason: str
+    against: Example | None = None  # the example that says otherwise, if one does
 
     def to_dict(self) -> dict[str, Any]:
         example = {"id": self.example.id, "name": self.example.name, "labels": self.example.labels}
@@ -48,9 +50,14 @@ def find_weak(examples: Examples) -> tuple[Weakness, ...]:
     plain, repeated = few_features(examples, small), duplicates(examples, small)
     # A copy would vouch for its original's label, and plain photos are all alike.
     doubted = wrong_labels(examples, ignored=plain.keys() | repeated.keys())
-    reasons: dict[Kind, dict[int, str]] = {"wrong-label": doubted, "duplicate": repeated, "few-features": plain}
+    reasons: dict[Kind, Reasons] = {
+        "wrong-label": doubted,
+        "duplicate": repeated,
+        "contradiction": contradictions(examples),
+        "few-features": plain,
+    }
     weak = {
-        number: Weakness(examples.records[number], kind, reason)
+        number: Weakness(examples.records[number], kind, *reason)
         for kind, found in reasons.items()
         for number, reason in found.items()
     }
@@ -72,19 +79,19 @@ def thumbnails(examples: Examples) -> Pixels:
     return examples.derived.save("thumbnails", {"ids": ids, "pixels": pixels})["pixels"]
 
 
-def few_features(examples: Examples, small: Pixels) -> dict[int, str]:
+def few_features(examples: Examples, small: Pixels) -> Reasons:
     """A grid of features is as full on a blank photo as on any other, so blankness is told from the pixels."""
     blank = np.flatnonzero(_contrast(small) < _FLAT)
     counts = {name: kind.descriptors.sizes for name, kind in examples.local_kinds.items()}
-    sparse = {
-        number: f"has too little detail to match ({name} features: {sizes[number]})"
+    sparse: Reasons = {
+        number: (f"has too little detail to match ({name} features: {sizes[number]})", None)
         for name, sizes in counts.items()
         for number in np.flatnonzero(sizes < _FEWEST).tolist()
     }
-    return dict.fromkeys(blank.tolist(), "is almost blank") | sparse
+    return Reasons.fromkeys(blank.tolist(), ("is almost blank", None)) | sparse
 
 
-def duplicates(examples: Examples, small: Pixels) -> dict[int, str]:
+def duplicates(examples: Examples, small: Pixels) -> Reasons:
     """The later of two examples that are one picture, resized or saved again."""
     step = _SIDE // _COARSE
     coarse = small.reshape(-1, _COARSE, step, _COARSE, step, 3).mean(axis=(2, 4), dtype=np.float32)
@@ -95,15 +102,18 @@ def duplicates(examples: Examples, small: Pixels) -> dict[int, str]:
     close = np.abs(coarse[later] - coarse[earlier]).max(axis=(1, 2, 3), initial=0) < _LARGEST_DIFFERENCE / 4
     later, earlier = later[close], earlier[close]
     same = _same(small[later], small[earlier])
-    found: dict[int, str] = {}
+    found: Reasons = {}
     for number, other in zip(later[same].tolist(), earlier[same].tolist(), strict=True):
         copy, original = examples.records[number], examples.records[other]
         reason = f"is the same picture as example {original.id}, {PurePath(original.name).name}"
         if copy.labelling.present == original.labelling.present:
-            found.setdefault(number, reason)
+            found.setdefault(number, (reason, None))
         # Two flavours of a product can differ in one word, so this takes a closer look.
         elif number not in found and _same(*(_reduced(examples, n, _FINE)[None] for n in (number, other)))[0]:
-            found[number] = f"{reason}, which is labelled {'; '.join(original.labels) or 'as showing nothing'}"
+            found[number] = (
+                f"{reason}, which is labelled {'; '.join(original.labels) or 'as showing nothing'}",
+                original,
+            )
     return found
 
 
@@ -123,7 +133,7 @@ def _reduced(examples: Examples, number: int, side: int) -> Pixels:
     return np.zeros((side, side, 3), np.uint8) if photo is None else resize(photo.pixels, (side, side))
 
 
-def wrong_labels(examples: Examples, ignored: Collection[int]) -> dict[int, str]:
+def wrong_labels(examples: Examples, ignored: Collection[int]) -> Reasons:
     """Reasons, by example number, for those that are clearly more like another label's examples than their own's.
 
     One odd example proves nothing: it may be the inside of a building whose other examples show the outside. So its two
@@ -143,7 +153,7 @@ def wrong_labels(examples: Examples, ignored: Collection[int]) -> dict[int, str]
         if embeddings is None
         else _ByEmbeddings(embeddings[numbers])
     )
-    found = {}
+    found: Reasons = {}
     for i, (own, witnesses) in enumerate(zip(label_sets, likeness.witnesses(), strict=True)):
         theirs = [label_sets[each] for each in witnesses]
         if any(own & each for each in theirs) or any(len(members[label]) <= _WITNESSES for label in own):
@@ -151,7 +161,8 @@ def wrong_labels(examples: Examples, ignored: Collection[int]) -> dict[int, str]
         if claiming := frozenset.intersection(*theirs):
             allies = np.setdiff1d(np.concatenate([members[label] for label in own]), i)
             if likeness.prefers(i, witnesses[-1], allies):
-                found[numbers[i]] = f"looks like {'; '.join(sorted(claiming))}, and unlike its own label's examples"
+                reason = f"looks like {'; '.join(sorted(claiming))}, and unlike its own label's examples"
+                found[numbers[i]] = reason, examples.records[numbers[witnesses[0]]]
     return found
 
 

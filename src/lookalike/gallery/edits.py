@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -66,9 +67,13 @@ class Learning:
         self.stored = {(each.digest, each.box): each for each in store.snapshot().records} if store.header() else {}
         self.seen: dict[tuple[str, Box], Example] = {}
         self.job = Describing(extractors, frozenset(self.stored), bare=dry_run)
+        self.labels: dict[str, float] = {}  # the id of each one's first example; infinite while it is yet to come
+        for each in reversed(self.stored.values()):
+            self.labels |= dict.fromkeys(each.labelling.present, each.id)
 
     def lessons(self, refs: Sequence[PhotoRef], results: Iterable[Described | PhotoError]) -> Iterator[Lesson]:
         """`results` are those of `job` for these photos."""
+        self.labels = {label: inf for ref in refs if ref.labelling for label in ref.labelling.present} | self.labels
         for batch in batches(zip(refs, results, strict=True)):
             if self.dry_run or all(isinstance(result, PhotoError) for _, result in batch):
                 yield from (self._learn(None, *pair) for pair in batch)
@@ -88,12 +93,16 @@ class Learning:
         new = replace(result.example, name=stored_name(ref))  # a cluster's worker may have seen no path
         key = new.digest, new.box
         old = change.find(*key) if change else self.seen.get(key) or self.stored.get(key)
+        if new.labelling.shows_nothing:  # it speaks of the labels that are older than the example, and of these
+            newer = frozenset(label for label, first in self.labels.items() if first == inf or (old and first > old.id))
+            new = replace(new, labelling=replace(new.labelling, absent=new.labelling.absent | newer))
         if old is None:
             if change and not result.features:  # another process forgot it while this one ran
                 return self._learn(change, ref, Describing(self.extractors)(ref))
             if change:
                 new = change.add(replace(result, example=replace(new, places=places_of(change.header.id, ref.path))))
             self.seen[key] = new
+            self.labels |= {label: min(new.id, self.labels[label]) for label in new.labelling.present}
             featureless = any(
                 each.descriptors.shape[0] == 0 < each.descriptors.shape[1] for each in result.features.values()
             )

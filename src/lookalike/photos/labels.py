@@ -20,6 +20,11 @@ class Labelling:
     absent: frozenset[str] = frozenset()
     complete: bool = False  # every label outside `present` is absent, as in a row of a label table
 
+    @property
+    def shows_nothing(self) -> bool:
+        """The user said "none of these"."""
+        return self.complete and not self.present
+
     def merged(self, later: "Labelling") -> "Labelling":
         """Labels add up, except that one said to be absent is taken off."""
         present = (self.present - later.absent) | later.present

@@ -42,6 +42,14 @@ class Box(NamedTuple):
             return None
         return cls.parse(" ".join(map(str, edges)) if np.iterable(edges) and not isinstance(edges, str) else str(edges))
 
+    def holds(self, other: "Box") -> bool:
+        return (
+            self.left <= other.left
+            and self.top <= other.top
+            and self.right >= other.right
+            and self.bottom >= other.bottom
+        )
+
     @property
     def width(self) -> int:
         return self.right - self.left

@@ -1,11 +1,10 @@
-import cv2
 import numpy as np
 import pytest
-from samples import STRANGERS, THINGS, pasted, sample
+from samples import STRANGERS, THINGS, package, pasted, sample
 from scenes import scene, view
 
 from lookalike import Gallery
-from lookalike.methods.auto import catalogue
+from lookalike.methods.auto import matching
 
 
 def labels(answers):
@@ -19,7 +18,7 @@ def learned(folder, examples, **options):
     return gallery
 
 
-@pytest.mark.parametrize("features", [None, "dinov2", "rootsift"])
+@pytest.mark.parametrize("features", [None, "rootsift,dinov2", "dinov2", "siglip2", "rootsift"])
 def test_new_views_are_named_and_strangers_are_unknown(things, features):
     answers = things.identify([view(sample(name), 1) for name in THINGS + STRANGERS], features=features)
     assert labels(answers) == [*THINGS, None, None, None, None]
@@ -37,8 +36,8 @@ def test_an_example_counts_at_once_and_so_does_forgetting_it(things):
 def test_a_blank_photo_is_unknown_even_beside_a_blank_example(things):
     blank = np.full((300, 400, 3), 128, np.uint8)
     assert things.learn(blank, label="wall")[0].featureless
-    assert labels(things.identify(blank, view(sample("rocket"), 1))) == [None, "rocket"]
-    assert things.tag(blank)[0].tags == ()
+    assert labels(things.identify(blank + 1, view(sample("rocket"), 1))) == [None, "rocket"]
+    assert things.tag(blank + 1)[0].tags == ()
 
 
 def test_a_turned_photo_keeps_its_label(things):
@@ -56,14 +55,6 @@ def test_a_small_subject_off_centre_is_found_and_outlined_in_the_original(things
     errors = np.linalg.norm(found.matches[:, 2:] * 0.85 + (620, 460) - found.matches[:, :2], axis=1)
     assert len(errors) > 20 and np.median(errors) < 3
     assert (found.outline > (605, 445)).all() and (found.outline < (975, 730)).all()
-
-
-def package(colour, word):
-    pixels = np.full((360, 240, 3), 245, np.uint8)
-    pixels[:170] = sample("coffee", (240, 170))
-    pixels[190:340, 15:225] = colour
-    cv2.putText(pixels, word, (25, 280), cv2.FONT_HERSHEY_DUPLEX, 1.4, (255, 255, 255), 3)
-    return pixels
 
 
 def test_packages_that_differ_only_in_a_panel_are_told_apart(tmp_path):
@@ -120,7 +111,7 @@ def test_answers_depend_on_neither_the_batch_nor_the_threads(things, monkeypatch
 
 @pytest.mark.parametrize("features", [None, "rootsift"])
 def test_a_gallery_past_the_shortlist_names_and_explains_any_label(things, monkeypatch, features):
-    for name in "SHORTLIST", "_BY_EMBEDDING", "_BY_EACH_KIND", "_LABELS":
-        monkeypatch.setattr(catalogue, name, 1)
+    for name in "SHORTLIST", "_LABELS":
+        monkeypatch.setattr(matching, name, 2)
     assert labels(things.identify([view(sample(name), 1) for name in THINGS], features=features)) == list(THINGS)
     assert [each.example.labels for each in things.explain(sample("coffee"), "rocket").evidence] == [["rocket"]]

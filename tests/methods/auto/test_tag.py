@@ -39,19 +39,16 @@ def concepts(tmp_path_factory):
     """As from folders: no example says that the other labels are absent."""
     gallery = Gallery(tmp_path_factory.mktemp("concepts"))
     for number, name in enumerate(["brick", "grass", "coins"]):
-        gallery.learn([textures([name], 100 * number + n) for n in range(14)], label=name, features="dinov2")
+        gallery.learn([textures([name], 100 * number + n) for n in range(14)], label=name)
     return gallery
 
 
 def test_concepts_are_tagged_alone_and_together_and_not_on_strangers(concepts):
-    assert concepts.model("tag").concepts
     answers = concepts.tag(textures(["grass"], 999), textures(["brick", "coins"], 998), sample("astronaut"))
     assert [set(each.tags) for each in answers] == [{"grass"}, {"brick", "coins"}, set()]
 
 
-def test_a_concepts_evidence_lies_on_its_half_of_the_photo(concepts, monkeypatch):
-    monkeypatch.setattr("lookalike.methods.auto.concepts._ENOUGH", 10)
-    monkeypatch.setattr("lookalike.methods.auto.concepts._TIGHT", 2)
+def test_a_concepts_evidence_lies_on_its_half_of_the_photo(concepts):
     photo = np.hstack([textures(["brick"], 997)[:, :100], textures(["coins"], 996)[:, :100]])
     brick, coins = (Gallery(concepts.path).explain(photo, name, "tag").evidence[0].votes for name in ("brick", "coins"))
     assert np.average(brick[:, 0], weights=brick[:, 3]) < 75 < 125 < np.average(coins[:, 0], weights=coins[:, 3])

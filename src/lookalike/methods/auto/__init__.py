@@ -1,11 +1,10 @@
 """The default method. docs/default-method.md has the formulas and the measurements behind them.
 
-model.py       the answers, from `looking` and `concepts`
-looking.py     which looks a photo gets: a glance, a close look, and second looks turned or enlarged
-views.py       how to turn the photo and where to enlarge it
-look.py        one view against one shortlist: signals, then probabilities
-catalogue.py   the examples as they are searched, and who gets on the shortlist
-embedding.py, votes.py, comparison.py    the signals: whole photos, local features, aligned pixels
-fusion.py      weighs signals into probabilities, with the fixed `weights.json`
-concepts.py    tags with many examples, by `ridge` regression and `calibration`
+pipeline.py      the steps, in order of cost, until the answer is clear
+statements.py    what each example says of each label
+embeddings.py    step 1 and 2: whole photos, by whitened label means and ridge regression
+matching.py      step 3: a shortlist of examples, and local features matched with theirs
+verification.py  step 4: the likeliest examples aligned with the photo, and compared pixel by pixel
+views.py         step 5: the photo turned, or a part of it enlarged
+fusion.py        signals to probabilities, with the weights that `benchmarks/fitting.py` writes to `weights.json`
 """

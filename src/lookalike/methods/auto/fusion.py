@@ -1,58 +1,127 @@
 """From signals to probabilities.
 
-Which label? A softmax over weighted sums of signals. Is it there at all? A logistic function of another such sum.
-A term is a product of signals, so that one can set how far another is trusted. `benchmarks/fusion.py` fits the weights.
+Which class? A softmax over weighted sums of signals. Is a label there at all? A logistic function of another such sum.
 """
 
 import json
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
+from itertools import permutations
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike.arrays import Doubles
-from lookalike.methods.auto.shortlist import Signals
+from lookalike.arrays import Doubles, Floats, Numbers
+from lookalike.features.extractor import unit
+from lookalike.methods.auto.embeddings import LabelModel
+from lookalike.methods.auto.matching import Matches, Shortlist
+from lookalike.methods.auto.statements import Signals, Statements
+from lookalike.methods.auto.verification import Verified
+from lookalike.methods.auto.views import View
+from lookalike.methods.model import Verb
+
+Terms = Mapping[str, float]  # a weight for each signal, and for "1"
+_RIVALS = 12  # the likeliest labels, and as many counter-examples, are all that a label has to beat
+_OTHER_VIEW = 1.0  # taken off the logit, since every further view is a further chance of a false match
 
 
-@dataclass(frozen=True)
-class Fusion:
-    which: Mapping[str, float]
-    whether: Mapping[str, float]
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """All that is fitted before a gallery is seen. A stage is the strongest kind of feature used so far."""
 
-    def judge(self, signals: Signals, rivals: NDArray[np.bool_]) -> tuple[Doubles, Doubles]:
-        """For each label, the log of its share among its (k, k) rivals, and the logit that the photo shows it."""
-        shares = log_shares(weighted(self.which, signals), rivals)
-        return shares, weighted(self.whether, with_odds(signals, shares))
+    which: Mapping[str, Terms]  # by stage
+    identify: Mapping[str, Terms]  # whether the first candidate is there, by stage
+    tag: Terms  # whether any label is there
+    ordinary: Mapping[str, Sequence[float]]  # the mean outputs of ordinary photos
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What the steps so far have found in one view of a photo."""
+
+    view: View
+    stage: str = "keypoints"
+    signals: Signals = field(default_factory=dict)
+    model: LabelModel | None = None
+    cosines: Floats | None = None  # to every example
+    shortlist: Shortlist | None = None
+    patches: Matches | None = None
+    keypoints: tuple[Matches, ...] = ()
+    merit: Floats = field(default_factory=lambda: np.empty(0, np.float32))  # of each shortlisted example
+    alignments: dict[int, Verified] = field(default_factory=dict)  # by class
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    """For each label, the probability that the view shows it or its like, and that it is this label and no rival."""
+
+    findings: Findings
+    whether: Doubles
+    which: Doubles
+
+    @property
+    def probabilities(self) -> Doubles:
+        return self.whether * self.which
+
+    @property
+    def confidence(self) -> float:
+        return float(self.probabilities.max())
 
 
 @cache
-def fusion(stage: str) -> Fusion:
-    return Fusion(**json.loads((files(__package__) / "weights.json").read_text())[stage])
+def shipped() -> Weights:
+    return Weights(**json.loads((files(__package__) / "weights.json").read_text()))
 
 
-def term(name: str, signals: Signals) -> Doubles:
-    """`a*b` is the product of two signals, and `1` the constant."""
-    ones = np.ones(len(next(iter(signals.values()))))
-    return math.prod((signals[each].astype(np.float64) for each in name.split("*") if each != "1"), start=ones)
+def weighted(terms: Terms, signals: Signals) -> Doubles:
+    """A signal that no step has given counts as 0."""
+    total = np.full(len(next(iter(signals.values()))), float(terms.get("1", 0)))
+    return total + sum(weight * signals[name].astype(np.float64) for name, weight in terms.items() if name in signals)
 
 
-def weighted(weights: Mapping[str, float], signals: Signals) -> Doubles:
-    return np.sum([weight * term(name, signals) for name, weight in weights.items()], axis=0)
+def judge(
+    findings: Findings, verb: Verb, weights: Weights, statements: Statements, possible: NDArray[np.bool_]
+) -> Judgement:
+    """A class is not `possible` once its examples are left out."""
+    labels, signals = statements.labels, findings.signals
+    logits = np.where(possible, weighted(weights.which[findings.stage], signals), -1e3)
+    order = np.argsort(-logits, kind="stable")
+    rivals = np.append(order[order < labels][:_RIVALS], order[order >= labels][:_RIVALS])
+    which = shares(logits[:labels], logits[rivals], rivalry(findings, rivals, verb, statements), verb)
+    if verb == "tag":
+        whether = weighted(weights.tag, signals)[:labels]
+    else:  # the photo shows one thing, which is no likelier to be like a runner-up than like the first candidate
+        whether = weighted(weights.identify[findings.stage], signals)[:labels]
+        whether = np.minimum(whether, whether[rivals[0]])
+    return Judgement(findings, sigmoid(whether - _OTHER_VIEW * (findings.view != View())) * possible[:labels], which)
 
 
-def log_shares(logits: Doubles, rivals: NDArray[np.bool_]) -> Doubles:
-    contest = np.where(rivals | np.eye(len(logits), dtype=bool), logits, -np.inf)
-    return np.asarray(logits - np.logaddexp.reduce(contest, axis=1))
+def rivalry(findings: Findings, rivals: Numbers, verb: Verb, statements: Statements) -> Floats:
+    """(labels, rivals), from 0 where both can be true to 1 where they exclude each other.
+
+    Tags compete only as far as they look alike, and not if an example has both or if they lie apart in the photo.
+    """
+    exclusion, labels = statements.exclusion(rivals), statements.labels
+    denials = exclusion[:, rivals >= labels]
+    exclusion[:, rivals >= labels] = denials * (denials.cumsum(axis=1) == 1)  # the likeliest speaks for the others
+    if verb == "identify":
+        return exclusion
+    exclusion = np.floor(exclusion)
+    if findings.model:
+        means = findings.model.discriminant.means
+        exclusion *= (unit(means[:labels]) @ unit(means[rivals]).T).clip(0)
+    for (label, one), (rival, other) in permutations(findings.alignments.items(), 2):
+        if label < labels and one.is_apart_from(other):
+            exclusion[label, rivals == rival] = 0
+    return exclusion
 
 
-def with_odds(signals: Signals, shares: Doubles) -> Signals:
-    """How far a label stands above its rivals, up to 3,000 to 1. With no rivals, that says nothing."""
-    odds = np.minimum(shares - np.log(-np.expm1(shares) + 1e-9), 8) / 8
-    return {**signals, "odds": np.where(shares < 0, odds, 0.5).astype(np.float32)}
+def shares(logits: Doubles, rivals: Doubles, rivalry: Floats, verb: Verb) -> Doubles:
+    """Each label's share against rivals with these logits: a softmax, or for a tag against the strongest alone."""
+    odds = rivalry * np.exp(np.minimum(rivalry * (rivals - logits[:, None]), 700))
+    return np.asarray(1 / (1 + (odds.max(axis=1) if verb == "tag" else odds.sum(axis=1))))
 
 
 def sigmoid(logits: NDArray[np.floating]) -> Doubles:

@@ -1,5 +1,6 @@
-"""Other views of a photo: turned by quarters, or one part of it. Where to look is read off the first look's matches."""
+"""Other views of a photo: turned by quarters, or one part of it. Which to try is read off the first view's matches."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -7,10 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.arrays import Floats, Pixels
+from lookalike.features import layout
+from lookalike.features.extractor import unit
+from lookalike.methods.auto.matching import Matches, Shortlist
+from lookalike.methods.auto.verification import Verified
 
 Region = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the width and height
 WHOLE: Region = (0, 0, 1, 1)
-_CLUTTER = 20
+_CLUTTER = 20  # the matched filter's ridge penalty
+_PROMISING = 0.018  # a part's resemblance; a quarter of unrelated photos reach it
+_MOST_PARTS = 4
+_UPRIGHT, _UPSIDE_DOWN = 0.55, 0.25  # of `rotation`'s real part, which patches overstate: they know their own place
 _FEWEST_CELLS, _MARGIN, _LARGEST = 3, 0.3, 0.55  # a part's shortest side, its margin, and its share of the photo
 
 
@@ -40,13 +48,46 @@ class View:
         return [*map(int, np.floor(scaled[:2])), *map(int, np.ceil(scaled[2:]))]
 
 
+def turned_views(patches: Matches, alignments: Iterable[Verified], promising: bool) -> list[View]:
+    """Verified matches tell how the photo is turned. Patches only hint at it."""
+    if found := max(alignments, key=lambda each: len(each.photo_points), default=None):
+        turn = rotation(found.photo_points, found.example_points, np.ones(len(found.photo_points), np.float32))
+        return [View(turns)] if (turns := round(float(np.angle(turn, deg=True)) / 90) % 4) else []
+    own, likest = patches.features.keypoints[:, :2], np.argsort(-patches.cover, kind="stable")[:4]
+    turn = complex(np.mean([rotation(own, patches.points[each, :, :2], patches.likeness[each]) for each in likest]))
+    sideways = ([1, 3] if turn.imag > 0 else [3, 1]) if turn.real < _UPRIGHT else []
+    return [View(turns) for turns in sideways + [2] * (turn.real < _UPSIDE_DOWN) if promising]
+
+
+def promising_parts(patches: Matches, name: str, shortlist: Shortlist) -> list[tuple[View, int]]:
+    """Separate parts that each resemble some label's subject, with that label, the clearest first."""
+    subjects = np.empty((len(shortlist.numbers), patches.features.descriptors.shape[1]), np.float32)
+    for column, number in enumerate(shortlist.numbers):
+        theirs = shortlist.examples.features(number, name)
+        weights = shortlist.layouts[column, layout.cells(*(theirs.keypoints[:, :2] / theirs.size).T), 3] ** 3 + 1e-6
+        subjects[column] = weights @ theirs.descriptors.astype(np.float32) / weights.sum() - 128
+    labels = shortlist.classes[shortlist.classes < len(shortlist.examples.labels)]
+    targets = unit(shortlist.total(unit(subjects))[: len(labels)])
+    maps = resemblance(unit(patches.features.descriptors - np.float32(128)), targets)
+    maps = maps.reshape(len(maps), -1, len(np.unique(patches.features.keypoints[:, 0])))
+    peaks = np.array([cv2.blur(each, (4, 4)).max() - each.mean() for each in maps])
+    found = [
+        (*brightest_part(maps[row]), int(labels[row])) for row in np.argsort(-peaks, kind="stable")[: 2 * _MOST_PARTS]
+    ]
+    parts: list[tuple[View, int]] = []
+    for strength, region, label in sorted(found, reverse=True):
+        if strength >= _PROMISING and all(overlap(region, view.region) < 0.3 for view, _ in parts):
+            parts.append((View(region=region), label))
+    return parts[:_MOST_PARTS]
+
+
+def likeliest_first(views: Iterable[View]) -> list[View]:
+    """A small part, then a turn, then a large part, which has least to gain from being enlarged."""
+    return sorted(views, key=lambda view: 0.25 < area(view.region) < 1)
+
+
 def area(region: Region) -> float:
     return max(0, region[2] - region[0]) * max(0, region[3] - region[1])
-
-
-def bounds(points: Floats) -> Region:
-    (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
-    return left, top, right, bottom
 
 
 def overlap(a: Region, b: Region) -> float:

@@ -1,0 +1,196 @@
+"""`--method auto`: the steps in order of cost, which stop when the answer is clear."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import Self, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from lookalike.arrays import Doubles
+from lookalike.features.networks.backbone import Backbone
+from lookalike.gallery.examples import Examples
+from lookalike.gallery.index import FeatureIndex
+from lookalike.methods.answers import Identification, Tagging
+from lookalike.methods.auto import fusion, matching, views
+from lookalike.methods.auto.embeddings import Embedder, LabelModel
+from lookalike.methods.auto.fusion import Findings, Judgement, Weights, judge
+from lookalike.methods.auto.matching import KEYPOINTS, PATCHES, Shortlist, match
+from lookalike.methods.auto.statements import Statements
+from lookalike.methods.auto.verification import alignment_signals, best_alignments, usual_agreement
+from lookalike.methods.auto.views import View
+from lookalike.methods.model import Model, Query, Verb
+from lookalike.settings import AUTO_CONFIDENCE, Settings
+from lookalike.workers import serial_algebra
+
+_CLEAR, _POSSIBLE, _HOPELESS = 0.95, 0.25, 0.02  # probabilities that decide whether to take another step
+_ALIGNED = 3  # labels, by each of two rankings
+_LOOSE = 0.35  # the tightness below which a label is a concept, and no particular thing
+_FLAT = 1  # the spread of pixel values in a blank photo
+_FOLDS, _FEW = 10, 100  # past this many examples, leave-one-out fits the embeddings' models to all but one fold
+
+
+class Auto(Model):
+    @serial_algebra()
+    def __init__(self, examples: Examples, settings: Settings, weights: Weights | None = None) -> None:
+        super().__init__(examples, settings)
+        held = [examples.kind(name).extractor for name in settings.features or examples.kinds]
+        by_role = {each.role: each for each in sorted(held, key=lambda each: each.dim) if isinstance(each, Backbone)}
+        self.visual, self.backbones = by_role.get("visual"), sorted(by_role.values(), key=lambda each: not each.dim)
+        self.local = [each for each in held if not isinstance(each, Backbone)]
+        self.extractors = tuple(each for each in held if each in self.backbones or each in self.local)
+        self.weights = weights or fusion.shipped()
+        self.threshold = AUTO_CONFIDENCE if settings.min_confidence is None else settings.min_confidence
+        self.statements = Statements.of(examples)
+        is_large = sum(map(bool, self.statements.labels_of)) > matching.SHORTLIST
+        self.indexes = {
+            e: FeatureIndex(examples, e.name, settings.exact) for e in self.extractors if e.dim and is_large
+        }
+        self._use(np.ones(len(examples), bool))
+        self._folds: dict[int, list[LabelModel]] = {}
+        self.label_models = self._fit(self.usable)
+        self.statements = self._giving_way()
+        self.label_models = [each.corrected(self.statements) for each in self.label_models]
+
+    def recognise(self, query: Query, verb: Verb) -> tuple[Doubles, list[Judgement]]:
+        """A probability for each label, and the judgements of the views that it comes from."""
+        judged = [first := self.settle(query, View(), verb)]
+        if (
+            (patches := first.findings.patches)
+            and (shortlist := first.findings.shortlist)
+            and self.visual
+            and query.photo
+        ):
+            parts = views.promising_parts(patches, self.visual.name, shortlist)
+            turns = views.turned_views(patches, first.findings.alignments.values(), bool(parts))
+            if verb == "tag":
+                judged += [
+                    self.settle(query, view, verb) for view, label in parts if first.probabilities[label] < _CLEAR
+                ]
+            # A close call between labels is not settled by enlarging a part: that may be a neighbour on the shelf.
+            enlarged = [view for view, _ in parts[:2] if verb == "identify" and first.whether.max() < _POSSIBLE]
+            for view in views.likeliest_first(enlarged + turns) if max(j.confidence for j in judged) < _CLEAR else ():
+                judged.append(self.settle(query, view, verb))
+                if judged[-1].confidence > max(first.confidence, _POSSIBLE):
+                    break
+        judged = judged if verb == "tag" else [max(judged, key=lambda each: each.confidence)]
+        scores = np.max([each.probabilities for each in judged], axis=0)
+        if query.photo and cv2.meanStdDev(query.photo.pixels)[1].max() < _FLAT:
+            scores[:] = 0
+
+        given, within, lacking = self.statements.of_photo(query, self.usable)  # the user's word is the answer
+        if verb == "identify" and given.any():
+            return np.eye(1, len(scores), int(np.where(given, scores, -1).argmax()))[0], judged
+        return np.where(within & (verb == "tag"), 1, scores * ~lacking), judged
+
+    def settle(self, query: Query, view: View, verb: Verb, may_give_up: bool = False) -> Judgement:
+        """Take steps until the answer is clear. A view other than the whole photo is given up once it is hopeless."""
+        for findings in self.steps(query, view):
+            judged = judge(findings, verb, self.weights, self.statements, self.possible)
+            if (may_give_up or view != View()) and judged.whether.max() < _HOPELESS:
+                break
+            if judged.confidence >= _CLEAR and (verb == "identify" or view != View()):
+                break
+            if verb == "tag" and findings.model in self.label_models[-1:] and self._are_concepts(findings):
+                break
+        return judged
+
+    def steps(self, query: Query, view: View, label: int | None = None) -> Iterator[Findings]:
+        """The findings after each step, for as long as the caller wants more. `label` is matched, however unlikely."""
+        features, found = partial(query.features, view=view.name, render=view.render), Findings(view)
+        for model in self.label_models:  # the visual backbone alone, and then with the semantic one
+            backbones = model.embedder.backbones
+            signals, cosines = model.signals({each.name: features(each).outputs for each in backbones})
+            yield (found := Findings(view, backbones[-1].role, signals, model, cosines))
+
+        statements, visual = self.statements, self.visual
+        likely = np.argsort(-found.signals.get("contrast", np.empty(0))[: statements.labels], kind="stable")
+        likely = likely if label is None else np.append(label, likely)
+        votes = [index.votes(features(extractor)) for extractor, index in self.indexes.items()]
+        cosines = sum(votes, np.zeros(len(self.usable), np.float32)) if found.cosines is None else found.cosines
+        chosen, pinned = matching.candidates(statements, self.usable, cosines, likely, votes)
+        shortlist = Shortlist.of(statements, chosen, pinned, visual, features)
+
+        patches = match(features(visual), visual.name, shortlist, PATCHES) if visual else None
+        searched = matching.worth_searching(shortlist, patches) if patches else True
+        keypoints = tuple(match(features(each), each.name, shortlist, KEYPOINTS, searched) for each in self.local)
+        voted = matching.vote_signals(shortlist, patches, keypoints, len(statements.members))
+        merit, alignments = matching.merit(shortlist, patches, keypoints), {}
+
+        if keypoints and query.photo:
+            labels, counters = np.split(shortlist.classes, [shortlist.classes.searchsorted(statements.labels)])
+            by_votes = labels[np.argsort(-np.sum(list(voted.values()), axis=0)[labels], kind="stable")]
+            tried = {*likely[:_ALIGNED], *by_votes[: _ALIGNED * (1 if found.model else 2)]} & {*labels} | {*counters}
+            alignments = best_alignments(view.render(query.photo.pixels), shortlist, keypoints, merit, tried)
+
+        signals = found.signals | voted | alignment_signals(statements, alignments, self._usual_agreement)
+        yield Findings(
+            view, found.stage, signals, found.model, cosines, shortlist, patches, keypoints, merit, alignments
+        )
+
+    def _are_concepts(self, findings: Findings) -> bool:
+        """Whether every label's photos differ so much that no local feature would match."""
+        tightness, scarcity = (findings.signals[name][: self.statements.labels] for name in ("tightness", "scarcity"))
+        return bool(((tightness < _LOOSE) & (scarcity < 0.5)).all())
+
+    def _usual_agreement(self, label: int) -> float:
+        if label not in self._usual and self.label_models:
+            self._usual[label] = usual_agreement(self.statements, self.label_models[-1], label, self.visual, self.local)
+        return self._usual.get(label, 0)
+
+    def _use(self, usable: NDArray[np.bool_]) -> None:
+        self.usable = usable
+        self.possible = np.array([usable[each].any() for each in self.statements.members])
+        self._usual: dict[int, float] = {}
+
+    def _fit(self, usable: NDArray[np.bool_]) -> list[LabelModel]:
+        embedders = [Embedder(self.backbones[: n + 1], self.weights.ordinary) for n in range(len(self.backbones))]
+        return [LabelModel.fit(each, self.statements, usable) for each in embedders]
+
+    def _giving_way(self) -> Statements:
+        """ "None of these" counts against a label taught later, unless the photo clearly shows that label."""
+        statements, denies = self.statements, self.statements.denies.copy()
+        self.statements = replace(statements, denies=denies & ~statements.presumed)
+        for row in np.flatnonzero(statements.presumed.any(axis=1)):
+            judged = self.settle(Query.of_example(self.examples, statements.counters[row]), View(), "identify", True)
+            denies[row] &= ~(statements.presumed[row] & (judged.probabilities >= _POSSIBLE))
+        return replace(statements, denies=denies)
+
+    def prepare(self, verb: Verb) -> None:
+        for index in self.indexes.values():
+            index.prepare()
+
+    @serial_algebra()
+    def without(self, number: int) -> Self:
+        smaller, numbers = copy(self), np.arange(len(self.usable))
+        smaller._use(self.usable & (numbers != number))
+        folds = len(numbers) if len(numbers) <= _FEW else _FOLDS
+        if (models := self._folds.get(number % folds)) is None:
+            kept = self.usable & (numbers % folds != number % folds)
+            said = replace(self.statements, denies=self.statements.denies & kept[self.statements.counters, None])
+            models = [each.corrected(said) for each in self._fit(kept)]
+            if folds < len(numbers):
+                self._folds[number % folds] = models
+        smaller.label_models = models
+        return smaller
+
+    @serial_algebra()
+    def label_scores(self, query: Query) -> tuple[Doubles, float]:
+        scores, _ = self.recognise(query, "identify")
+        return scores, float(scores.max())
+
+    @serial_algebra()
+    def identify(self, query: Query) -> Identification:
+        return cast(Identification, self.decided(query, "identify", self.recognise(query, "identify")[0]))
+
+    @serial_algebra()
+    def tag(self, query: Query) -> Tagging:
+        return cast(Tagging, self.decided(query, "tag", self.recognise(query, "tag")[0]))
+
+    def decided(self, query: Query, verb: Verb, scores: Doubles) -> Identification | Tagging:
+        if verb == "tag":
+            return self.tagging(query, scores, scores >= self.threshold)
+        return self.identification(query, scores, scores.max(), bool(scores.max() >= self.threshold))
