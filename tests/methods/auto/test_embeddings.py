@@ -86,11 +86,11 @@ def test_a_counter_example_joins_the_ridge_of_the_label_that_it_denies_and_no_ot
 
 
 def test_whitening_sees_past_what_varies_within_a_label():
-    """One label has a photo from the shop as well as from the catalogue, and another is then seen in the shop."""
-    first, second, shop = np.eye(LENGTH)[:3]
-    model, photo = fitted(unit(np.array([first, first + 3 * shop, second])), [0, 0, 1]), unit(second + 3 * shop)
-    found = signals(model, photo)
-    assert found["similarity"].argmax() == 0 and found["contrast"].argmax() == 1
+    """Some labels have a photo from the shop as well as from the catalogue, and another is then seen in the shop."""
+    shop, things = np.eye(LENGTH)[0], np.eye(LENGTH)[1:10]
+    model = fitted(unit(np.vstack([things, things[1:] + 1.5 * shop])), [*range(9), *range(1, 9)])
+    found = signals(model, unit(things[0] + 3 * shop))
+    assert found["similarity"].argmax() != 0 and found["contrast"].argmax() == 0
 
 
 def test_a_burst_of_photos_counts_as_one():

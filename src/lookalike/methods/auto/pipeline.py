@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Self, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike.arrays import Doubles
+from lookalike.arrays import Doubles, Numbers
 from lookalike.features.networks.backbone import Backbone
 from lookalike.gallery.examples import Examples
 from lookalike.gallery.index import FeatureIndex
@@ -167,15 +167,23 @@ class Auto(Model):
     def without(self, number: int) -> Self:
         smaller, numbers = copy(self), np.arange(len(self.usable))
         smaller._use(self.usable & (numbers != number))
-        folds = len(numbers) if len(numbers) <= _FEW else _FOLDS
-        if (models := self._folds.get(number % folds)) is None:
-            kept = self.usable & (numbers % folds != number % folds)
+        folds = numbers if len(numbers) <= _FEW else self._dealt
+        if (models := self._folds.get(folds[number])) is None:
+            kept = self.usable & (folds != folds[number])
             said = replace(self.statements, denies=self.statements.denies & kept[self.statements.counters, None])
             models = [each.corrected(said) for each in self._fit(kept)]
-            if folds < len(numbers):
-                self._folds[number % folds] = models
+            if folds is not numbers:
+                self._folds[folds[number]] = models
         smaller.label_models = models
         return smaller
+
+    @cached_property
+    def _dealt(self) -> Numbers:
+        """Each example's fold. A label's examples go to different ones, and an only example to one of its own."""
+        folds = np.arange(len(self.usable)) % _FOLDS
+        for label, own in sorted(enumerate(self.examples.members.values()), key=lambda each: -len(each[1])):
+            folds[own] = (label + np.arange(len(own))) % _FOLDS if len(own) > 1 else _FOLDS + own
+        return folds
 
     @serial_algebra()
     def label_scores(self, query: Query) -> tuple[Doubles, float]:
