@@ -13,8 +13,7 @@ from PIL import Image
 from scenes import save, scene, view
 
 from lookalike import Gallery, LookalikeError
-from lookalike.batch.answering import RunOptions
-from lookalike.options import AnswerOptions
+from lookalike.batch.answering import AnswerOptions, RunOptions
 from lookalike.settings import OPTIONS, Settings
 
 VOTE = {"method": "feature-vote"}
@@ -89,6 +88,8 @@ def test_a_verb_shows_its_options_and_names_a_misspelt_one(gallery, photos, verb
 
 def test_the_declared_options_are_those_that_exist():
     assert AnswerOptions.__annotations__.keys() == {each.name for each in fields(Settings) + fields(RunOptions)}
+    shown = inspect.signature(Gallery.identify).parameters
+    assert all(shown[each.name].default == each.default for each in fields(Settings) + fields(RunOptions))
     for name, option in OPTIONS.items():
         assert not option.choices or get_args(AnswerOptions.__annotations__[name]) == option.choices
 

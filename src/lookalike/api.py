@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
 
-from lookalike.batch.answering import RunOptions, answer_all, run
+from lookalike.batch.answering import AnswerOptions, RunOptions, answer_all, run
 from lookalike.batch.keywording import undo_keywords
 from lookalike.batch.results import Result, Tally
 from lookalike.errors import LookalikeError, PhotoError
@@ -25,11 +25,10 @@ from lookalike.gallery.store import Store
 from lookalike.keywords import KeywordChoice, owner_of
 from lookalike.methods.answers import Answer, Answers, Failure, Identification, Tagging
 from lookalike.methods.model import Model, Query, Verb, check_verb, fit
-from lookalike.options import AnswerOptions, MethodOptions, spelt_out
 from lookalike.photos.labels import clean_label
 from lookalike.photos.photo import Box
 from lookalike.photos.sources import Source, find_photos, no_photos, paths_in
-from lookalike.settings import Settings
+from lookalike.settings import MethodOptions, Settings, spelt_out
 
 if TYPE_CHECKING:
     from lookalike.evaluation import Evaluation

@@ -3,15 +3,21 @@
 The command, the estimators, the server and the contract tests all read it.
 """
 
+import difflib
+import functools
+import inspect
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, ParamSpec, TypedDict, TypeVar, get_args
 
-from lookalike.errors import LookalikeError
+from lookalike.errors import LookalikeError, OptionError
 from lookalike.features import feature_names
 
+P = ParamSpec("P")
+R = TypeVar("R")
 AUTO_CONFIDENCE = 0.5  # what `min_confidence` is for auto, unless it is given
 
 
@@ -91,6 +97,27 @@ class Settings:
             raise LookalikeError(f"k must be at most {_MOST_FEATURES} for {self.method}, not {self.k}")
 
 
+class MethodOptions(TypedDict, total=False):
+    """The fields of `Settings`, as a caller may give them."""
+
+    method: Literal["auto", "feature-vote", "knn", "nbnn", "icd", "rs-icd"]
+    features: str | Sequence[str] | None
+    min_confidence: float | None
+    exact: bool
+    approximate: bool
+    dimensions: int | None
+    similarity: Literal["nearest", "matches", "ratio", "hough"]
+    direction: Literal["query", "example", "or", "and", "mean"]
+    k: int
+    ratio: float
+    squared: bool
+    sample: int
+    rounds: int
+    sharpness: float | None
+    seed: int
+    centre: bool
+
+
 OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}
 
 
@@ -105,3 +132,32 @@ def release() -> str:
     from importlib.metadata import version
 
     return version("lookalike")
+
+
+def spelt_out(verb: Callable[P, R]) -> Callable[P, R]:
+    """List each of `**options: Unpack[...]` in the signature, for `help`, and refuse any other keyword by name."""
+    signature = inspect.signature(verb)
+    parameters = list(signature.parameters.values())
+    if parameters[-1].kind is inspect.Parameter.VAR_KEYWORD:
+        (declared,) = get_args(parameters.pop().annotation)
+        parameters += [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=getattr(Settings, name, False if kind is bool else None),
+                annotation=kind,
+            )
+            for name, kind in declared.__annotations__.items()
+        ]
+    names = [each.name for each in parameters[1:] if each.kind is not inspect.Parameter.VAR_POSITIONAL]
+
+    @functools.wraps(verb)
+    def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
+        for name in sorted(keywords.keys() - names):
+            close = difflib.get_close_matches(name, names, 1)
+            advice = f"did you mean {close[0]!r}?" if close else f"it has {', '.join(names)}"
+            raise OptionError(f"{verb.__name__} has no option {name!r}: {advice}")
+        return verb(*arguments, **keywords)
+
+    checked.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return checked

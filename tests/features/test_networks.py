@@ -20,6 +20,7 @@ from scenes import save, scene, view
 from lookalike import Gallery, LookalikeError
 from lookalike.features.extractor import resize
 from lookalike.features.networks import weights
+from lookalike.features.networks.backbone import converted
 from lookalike.features.networks.dinov2 import Dinov2, Dinov2Base
 from lookalike.features.networks.siglip2 import Siglip2
 from lookalike.features.networks.weights import Checkpoint
@@ -176,22 +177,22 @@ def hub(tmp_path, monkeypatch):
 def test_only_the_needed_tensors_are_fetched_and_a_broken_download_goes_on(hub):
     hub.allowance = 600_000
     with pytest.raises(LookalikeError, match="cannot download"):
-        weights.converted(PARTIAL, hub.digest, None, dict, 1)
-    np.testing.assert_equal(weights.converted(PARTIAL, hub.digest, None, dict, 1), {"a": TENSORS["vision.a"], "b": 1})
+        converted(PARTIAL, hub.digest, None, dict, 1)
+    np.testing.assert_equal(converted(PARTIAL, hub.digest, None, dict, 1), {"a": TENSORS["vision.a"], "b": 1})
     assert hub.sent < 1.1 * TENSORS["vision.a"].nbytes
 
 
 def test_a_damaged_conversion_is_made_again(hub, tmp_path):
-    weights.converted(PARTIAL, hub.digest, None, dict, 1)
+    converted(PARTIAL, hub.digest, None, dict, 1)
     (stored,) = tmp_path.glob("cache/models/*.npz")
     stored.write_bytes(stored.read_bytes().replace(np.float32(7).tobytes(), bytes(4)))
-    assert weights.converted(PARTIAL, hub.digest, None, dict, 1)["a"][7] == 7
+    assert converted(PARTIAL, hub.digest, None, dict, 1)["a"][7] == 7
 
 
 def test_a_whole_checkpoint_in_a_subfolder_serves_without_a_download(hub, tmp_path):
     (tmp_path / "weights/any name").mkdir(parents=True)
     (tmp_path / "whole.safetensors").rename(tmp_path / "weights/any name" / weights.FILE)
-    assert weights.converted(PARTIAL, hub.digest, tmp_path / "weights", dict, 1).keys() == {"a", "b"}
+    assert converted(PARTIAL, hub.digest, tmp_path / "weights", dict, 1).keys() == {"a", "b"}
     assert hub.sent == 0 and replace(PARTIAL, mark=("b", (3, 2))).file_in(tmp_path / "weights") is None
 
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from lookalike import workers
 from lookalike.batch.cache import FeatureCache
@@ -25,7 +25,7 @@ from lookalike.methods.answers import Answer, Failure
 from lookalike.methods.model import Model, Query, Verb
 from lookalike.photos.photo import Box, PhotoRef
 from lookalike.photos.sources import Source, paths_in, some_photos
-from lookalike.settings import release
+from lookalike.settings import MethodOptions, release
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,21 @@ class Answering:
                 return self.model.answer(self.verb, query)
         except PhotoError as error:
             return Failure(ref.name, str(error), box=ref.box)
+
+
+class AnswerOptions(MethodOptions, total=False):
+    """The method's options and the fields of `RunOptions`, as a caller may give them."""
+
+    box: Sequence[int] | None
+    output: str | os.PathLike[str] | BinaryIO | None
+    format: Literal["table", "csv", "jsonl"] | None
+    overwrite: bool
+    cache: str | os.PathLike[str] | None
+    write_keywords: bool
+    embed: bool
+    dry_run: bool
+    cluster: str | None
+    tally: Tally | None
 
 
 @dataclass(frozen=True)

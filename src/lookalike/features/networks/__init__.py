@@ -1,7 +1,7 @@
 """Pretrained networks on ONNX Runtime.
 
-backbone.py  what every network gives, and how it is run
-weights.py   finding or fetching the makers' tensors, and keeping what is converted from them
+backbone.py  what every network gives, and how it is converted, kept and run
+weights.py   finding or fetching the makers' tensors
 vit.py       a vision transformer as an ONNX graph with 8-bit weights
 
 Each of the other files is one backbone: its checkpoint, its graph and its outputs.

@@ -1,22 +1,30 @@
-"""A pretrained network as an extractor."""
+"""A pretrained network as an extractor: what it gives, and how it is converted, kept and run."""
 
 import os
+import re
 import threading
 from abc import abstractmethod
 from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lookalike.arrays import Arrays, Floats, Pixels
-from lookalike.errors import GalleryError
+from lookalike.errors import GalleryError, LookalikeError
 from lookalike.features.extractor import USUAL_SIZE, Extractor
 from lookalike.features.networks import weights
-from lookalike.features.networks.weights import Checkpoint
+from lookalike.features.networks.weights import Checkpoint, Converter
+from lookalike.files import cache_folder, load_arrays, save_arrays
 
 Role = Literal["visual", "semantic"]
+# A visual backbone's `layout` is a grid of this many cells a side. Each has CIE L, a and b, and how likely it is to be
+# the photo's subject, from 0 to 1.
+SIDE, CHANNELS = 16, 4
+_CENTRE_SPREAD = 0.2  # of a side
 _networks: dict[str, "Network"] = {}
 _loading = threading.Lock()
 
@@ -87,7 +95,7 @@ class Backbone(Extractor):
             )
         with _loading:
             if self.sha256 not in _networks:
-                parts = weights.converted(self.checkpoint, self.sha256, folder, self.convert, self.conversion)
+                parts = converted(self.checkpoint, self.sha256, folder, self.convert, self.conversion)
                 _networks[self.sha256] = Network(parts)
 
     def assets(self) -> Arrays:
@@ -107,3 +115,37 @@ class Backbone(Extractor):
         height, width, side = *pixels.shape[:2], self.patch
         cut = pixels.reshape(height // side, side, width // side, side, 3).swapaxes(1, 2)
         return cut.reshape(1, -1, 3 * side * side).astype(np.float32)
+
+
+def converted(checkpoint: Checkpoint, digest: str, folder: Path | None, convert: Converter, version: int) -> Arrays:
+    """What `convert` makes of the weights with that SHA-256, kept in the user's cache. A damaged copy is made again."""
+    if not re.fullmatch("[0-9a-f]{64}", digest):
+        raise LookalikeError(f"the gallery names its weights by {digest!r}, which is no SHA-256")
+    path = cache_folder() / "models" / f"{digest[:16]}-{version}.npz"
+    if parts := load_arrays(path):
+        return parts
+    from filelock import FileLock
+
+    with ExitStack() as stack:
+        with suppress(OSError):  # with nowhere to write, each run converts for itself
+            stack.enter_context(FileLock(path.with_name("lock")))  # so that two first runs download once
+        if not (parts := load_arrays(path)):
+            save_arrays(path, parts := weights.load(checkpoint, digest, folder, convert))
+        return parts
+
+
+def centrality(points: NDArray[np.floating]) -> NDArray[np.float32]:
+    """From 1 at the centre, for (..., 2) points given as shares of the width and height."""
+    return np.asarray(np.exp(-((points - 0.5) ** 2).sum(axis=-1) / (2 * _CENTRE_SPREAD**2)), np.float32)
+
+
+def plain_layout() -> NDArray[np.float32]:
+    """(cells, CHANNELS) for a photo that no backbone has seen: no colours, and a subject in the middle."""
+    centres = (np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE))).reshape(-1, 2) + 0.5) / SIDE
+    return np.column_stack([np.zeros((SIDE**2, 3)), 0.2 + 0.8 * centrality(centres)]).astype(np.float32)
+
+
+def cells(x: NDArray[np.floating], y: NDArray[np.floating]) -> NDArray[np.int32]:
+    """Which of the SIDE × SIDE cells hold points given as shares of the width and height."""
+    column, row = (np.clip(each * SIDE, 0, SIDE - 1).astype(np.int32) for each in (x, y))
+    return np.asarray(row * SIDE + column)

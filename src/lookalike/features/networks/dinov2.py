@@ -7,21 +7,23 @@ from typing import ClassVar
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from lookalike.arrays import Arrays, Floats, Pixels
-from lookalike.features import layout
 from lookalike.features.extractor import Features, as_bytes
-from lookalike.features.networks.backbone import Backbone, Network
+from lookalike.features.networks.backbone import CHANNELS, SIDE, Backbone, Network, centrality
 from lookalike.features.networks.weights import Checkpoint
+from lookalike.workers import serial_algebra
 
 PATCHES = 256
 _MOST_ELONGATED = 4  # a longer panorama is squeezed to this
 _MEAN, _DEVIATION = 255 * np.array([0.485, 0.456, 0.406]), 255 * np.array([0.229, 0.224, 0.225])
+_LIKENESS = 10  # how sharply a patch prefers the patches that are most like it
 _LAYERS, _POSITIONS = 12, 37
 
 
 def _outputs(width: int) -> dict[str, int]:
-    return {"embedding": width, "units": 8 * width, "layout": layout.SIDE**2 * layout.CHANNELS}
+    return {"embedding": width, "units": 8 * width, "layout": SIDE**2 * CHANNELS}
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Dinov2(Backbone):
         tokens /= np.linalg.norm(tokens, axis=1, keepdims=True)
         centres = np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))) + 0.5
         keypoints = np.hstack([self.patch * centres.reshape(-1, 2), np.tile([self.patch, 0], (rows * columns, 1))])
-        cells = layout.layout(pixels, tokens[1:].reshape(rows, columns, -1), centres / (columns, rows))
+        cells = _layout(pixels, tokens[1:].reshape(rows, columns, -1), centres / (columns, rows))
         outputs = {"embedding": tokens[0], "units": units, "layout": cells.ravel()}
         return Features(
             as_bytes(tokens[1:]),
@@ -106,3 +108,28 @@ def _positions(network: Network, rows: int, columns: int) -> Floats:
     table = network.parts["positions"].transpose(2, 0, 1)
     planes = [cv2.resize(plane, (columns, rows), interpolation=cv2.INTER_CUBIC) for plane in table]
     return np.dstack(planes).reshape(rows * columns, -1).astype(np.float32)
+
+
+def _balanced_lab(pixels: Pixels) -> NDArray[np.float32]:
+    """CIE Lab after evening out the exposure and half of the light's colour cast."""
+    rgb = pixels.astype(np.float32) + 1
+    rgb /= np.sqrt(np.array(cv2.mean(rgb)[:3], np.float32))
+    sample = rgb[::2, ::2].ravel()
+    rgb /= np.partition(sample, bright := int(0.97 * (sample.size - 1)))[bright]
+    lab = cv2.cvtColor(np.rint(255 * np.minimum(rgb, 1)).astype(np.uint8), cv2.COLOR_RGB2LAB)
+    return np.asarray((lab - np.array([0, 128, 128])) * [100 / 255, 1, 1], np.float32)
+
+
+@serial_algebra()
+def _layout(pixels: Pixels, patches: NDArray[np.float32], centres: NDArray[np.floating]) -> NDArray[np.float32]:
+    """(SIDE, SIDE, CHANNELS), from (rows, columns, dim) unit patch features and their (rows, columns, 2) centres.
+
+    A patch is as much the subject as the patches that resemble it are central. So the whole of a central object
+    counts, and the sky or shelf behind it does not.
+    """
+    flat = patches.reshape(-1, patches.shape[-1])
+    likeness = np.exp(_LIKENESS * (flat @ flat.T - 1))
+    subject = (likeness @ centrality(centres).ravel() / likeness.sum(axis=1)).reshape(patches.shape[:2])
+    small = np.asarray(cv2.resize(pixels, (4 * SIDE, 4 * SIDE), interpolation=cv2.INTER_AREA), np.uint8)
+    colours = cv2.resize(_balanced_lab(small), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    return np.dstack([colours, cv2.resize(subject / subject.max(), (SIDE, SIDE))]).astype(np.float32)

@@ -1,11 +1,10 @@
-"""Finding or fetching a network's tensors, and keeping what is converted from them in the user's cache."""
+"""Finding or fetching a network's tensors."""
 
 import hashlib
 import json
 import os
-import re
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 
 from lookalike.arrays import Arrays, Floats
 from lookalike.errors import LookalikeError
-from lookalike.files import cache_folder, load_arrays, save_arrays
+from lookalike.files import cache_folder
 
 Converter = Callable[[Mapping[str, Floats]], Arrays]
 FILE = "model.safetensors"
@@ -65,24 +64,8 @@ def named_folder(folder: Path | None) -> Path | None:
     return folder or (Path(name) if (name := os.environ.get("LOOKALIKE_WEIGHTS")) else None)
 
 
-def converted(checkpoint: Checkpoint, digest: str, folder: Path | None, convert: Converter, version: int) -> Arrays:
-    """What `convert` makes of the weights whose SHA-256 is `digest`. A damaged copy is converted again."""
-    if not re.fullmatch("[0-9a-f]{64}", digest):
-        raise LookalikeError(f"the gallery names its weights by {digest!r}, which is no SHA-256")
-    path = cache_folder() / "models" / f"{digest[:16]}-{version}.npz"
-    if parts := load_arrays(path):
-        return parts
-    from filelock import FileLock
-
-    with ExitStack() as stack:
-        with suppress(OSError):  # with nowhere to write, each run converts for itself
-            stack.enter_context(FileLock(path.with_name("lock")))  # so that two first runs download once
-        if not (parts := load_arrays(path)):
-            save_arrays(path, parts := _convert(checkpoint, digest, folder, convert))
-        return parts
-
-
-def _convert(checkpoint: Checkpoint, digest: str, folder: Path | None, convert: Converter) -> Arrays:
+def load(checkpoint: Checkpoint, digest: str, folder: Path | None, convert: Converter) -> Arrays:
+    """What `convert` makes of the tensors, from the user's folder or else from the Hub."""
     if (source := checkpoint.file_in(folder)) is None and (named := named_folder(folder)):
         raise LookalikeError(f"{named} holds no {FILE} of {checkpoint.repository}, with the SHA-256 {digest}")
     source = source or _fetched(checkpoint)

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.arrays import Floats, Numbers
-from lookalike.features import layout
 from lookalike.features.extractor import Extractor, Features
+from lookalike.features.networks import backbone
 from lookalike.gallery.examples import Examples
 from lookalike.methods.auto.statements import Signals, Statements
 from lookalike.search import nearest
@@ -54,7 +54,7 @@ class Shortlist:
     ) -> "Shortlist":
         """`visual` is the backbone that gives layouts, and `features` are the photo's."""
         numbers = np.union1d(chosen, pinned)
-        layouts = np.tile(layout.plain_layout(), (len(numbers) + 1, 1, 1))
+        layouts = np.tile(backbone.plain_layout(), (len(numbers) + 1, 1, 1))
         if visual:
             stored = statements.examples.kinds[visual.name].outputs["layout"][numbers]
             layouts[:] = np.vstack([stored, features(visual).outputs["layout"]]).reshape(layouts.shape)
@@ -145,9 +145,11 @@ def match(
     points = kind.keypoints.take(rows, axis=0) if len(kind.keypoints) else np.zeros((*rows.shape, 4), np.float32)
 
     frames = np.array([shortlist.examples.records[number].frame for number in shortlist.numbers], np.float32)
-    places = layout.cells(points[..., 0] / frames[:, :1], points[..., 1] / frames[:, 1:])
-    theirs = layouts.reshape(-1, layout.CHANNELS).take(places + layout.SIDE**2 * np.arange(len(rows))[:, None], axis=0)
-    own = layouts[-1, layout.cells(*(features.keypoints[:, :2] / features.size).T)]
+    places = backbone.cells(points[..., 0] / frames[:, :1], points[..., 1] / frames[:, 1:])
+    theirs = layouts.reshape(-1, backbone.CHANNELS).take(
+        places + backbone.SIDE**2 * np.arange(len(rows))[:, None], axis=0
+    )
+    own = layouts[-1, backbone.cells(*(features.keypoints[:, :2] / features.size).T)]
     coloured = np.abs(layouts[..., 1:3]).max(axis=(1, 2)) > _GREY
     colour = (theirs - own) ** 2 @ np.append((voting.colour * _LIGHTNESS) ** 2, np.float32(0))
     colour[~(coloured[:-1] & coloured[-1])] /= 4

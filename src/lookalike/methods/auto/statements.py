@@ -33,11 +33,13 @@ class Statements:
     def of(cls, examples: Examples) -> "Statements":
         records, place = examples.records, {label: number for number, label in enumerate(examples.labels)}
         said = [each.labelling for each in records]
-        counters = [n for n, each in enumerate(said) if each.absent & place.keys() or each.shows_nothing]
+        labels_of = [sorted(place[label] for label in each.present) for each in said]
+        counters = [
+            n for n, each in enumerate(said) if each.absent & place.keys() or (each.complete and not labels_of[n])
+        ]
         denies = np.array([_lacking(examples, records[n]) for n in counters], bool).reshape(-1, len(place))
         presumed = np.array([said[n].shows_nothing for n in counters], bool)[:, None] & ~denies
         members = [*examples.members.values(), *np.array(counters, np.intp)[:, None]]
-        labels_of = [sorted(place[label] for label in each.present) for each in said]
         by_digest: dict[str, list[int]] = {}
         for number, each in enumerate(records):
             by_digest.setdefault(each.digest, []).append(number)

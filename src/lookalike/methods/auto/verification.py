@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.arrays import Floats, Pixels
-from lookalike.features import layout
 from lookalike.features.extractor import Extractor, resize
+from lookalike.features.networks import backbone
 from lookalike.geometry.alignment import align, project
 from lookalike.methods.auto.embeddings import LabelModel
 from lookalike.methods.auto.matching import KEYPOINTS, RATIO, Matches, Shortlist, match
@@ -128,9 +128,11 @@ def _agreement(photo: Pixels, example: Pixels, own_subject: Floats, subject: Flo
     warped = _warped(cv2.cvtColor(photo, cv2.COLOR_RGB2RGBA), to_photo @ np.diag([0.5, 0.5, 1]), np.multiply(size, 2))
     ours, theirs = resize(warped, size).astype(np.float32), resize(example, size).astype(np.float32)
     inside, ours = ours[..., 3] > 250, ours[..., :3]
-    to_cells = np.array([[layout.SIDE / photo.shape[1], 0, -0.5], [0, layout.SIDE / photo.shape[0], -0.5], [0, 0, 1]])
-    own = inside * _warped(own_subject.reshape(layout.SIDE, -1), to_cells @ to_photo, size, cv2.BORDER_REPLICATE)
-    their = cv2.resize(subject.reshape(layout.SIDE, -1), size)
+    to_cells = np.array(
+        [[backbone.SIDE / photo.shape[1], 0, -0.5], [0, backbone.SIDE / photo.shape[0], -0.5], [0, 0, 1]]
+    )
+    own = inside * _warped(own_subject.reshape(backbone.SIDE, -1), to_cells @ to_photo, size, cv2.BORDER_REPLICATE)
+    their = cv2.resize(subject.reshape(backbone.SIDE, -1), size)
 
     a, b = (_blur(each.mean(axis=2), 0.7) for each in (ours, theirs))
     a, b = a - _blur(a, 2.5), b - _blur(b, 2.5)

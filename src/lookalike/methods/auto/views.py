@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.arrays import Floats, Pixels
-from lookalike.features import layout
 from lookalike.features.extractor import unit
+from lookalike.features.networks import backbone
 from lookalike.methods.auto.matching import Matches, Shortlist
 from lookalike.methods.auto.verification import Verified
 
@@ -64,7 +64,7 @@ def promising_parts(patches: Matches, name: str, shortlist: Shortlist) -> list[t
     subjects = np.empty((len(shortlist.numbers), patches.features.descriptors.shape[1]), np.float32)
     for column, number in enumerate(shortlist.numbers):
         theirs = shortlist.examples.features(number, name)
-        weights = shortlist.layouts[column, layout.cells(*(theirs.keypoints[:, :2] / theirs.size).T), 3] ** 3 + 1e-6
+        weights = shortlist.layouts[column, backbone.cells(*(theirs.keypoints[:, :2] / theirs.size).T), 3] ** 3 + 1e-6
         subjects[column] = weights @ theirs.descriptors.astype(np.float32) / weights.sum() - 128
     labels = shortlist.classes[shortlist.classes < len(shortlist.examples.labels)]
     targets = unit(shortlist.total(unit(subjects))[: len(labels)])
