@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, islice
 from pathlib import Path
 
@@ -103,7 +103,8 @@ def test_photos_that_the_workers_cannot_see_are_sent_to_them(cluster, gallery, e
         assert [(each["name"], each["sent"]) for each in results] == [(str(number), sent) for number in range(100)]
     remote = Gallery(tmp_path / "remote")
     remote.learn(private, features="sift", cluster="auto")
-    assert remote.examples().records == gallery.examples().records
+    there, here = ([replace(each, places=()) for each in one.examples().records] for one in (remote, gallery))
+    assert there == here
     for path in gallery.path.glob("*.bin"):
         assert (remote.path / path.name).read_bytes() == path.read_bytes()
 

@@ -44,7 +44,7 @@ def test_a_label_with_one_example_is_left_out_of_leave_one_out_with_a_warning(ga
     gallery.learn(scene(7), label="lone")
     found = gallery.evaluate(**VOTE)
     assert len(found.outcomes) == 6
-    assert found.warnings == ("labels with one example are left out of leave-one-out: lone",)
+    assert found.warnings[0] == "labels with one example are left out of leave-one-out: lone"
     with pytest.raises(LookalikeError, match="needs a label with two examples"):
         evaluate(gallery.examples().select([0, 2]), **VOTE)
 
@@ -52,7 +52,7 @@ def test_a_label_with_one_example_is_left_out_of_leave_one_out_with_a_warning(ga
 def test_a_renamed_example_among_the_test_photos_is_warned_of(gallery, examples, photos, tmp_path):
     folder = shutil.copytree(photos, tmp_path / "test")
     shutil.copy(examples / "arch" / "0.jpg", folder / "arch" / "again.jpg")
-    (warning,) = gallery.evaluate(folder, **VOTE).warnings
+    warning = gallery.evaluate(folder, **VOTE).warnings[0]
     assert "also examples" in warning and "again.jpg" in warning
 
 

@@ -287,7 +287,8 @@ def test_review_takes_one_tag_at_a_time_by_keyboard(visit, serve, gallery, photo
     expect(page.get_by_text("All done")).to_be_visible()
     for each in gallery.examples().records[6:]:
         said = frozenset(["bridge"])
-        assert each.labelling == (Labelling(said) if "/bridge/" in each.name else Labelling(absent=said))
+        shown = place_of(gallery.id, photos / "bridge") in each.places
+        assert each.labelling == (Labelling(said) if shown else Labelling(absent=said))
     button(page, "Tag: bridge").click()
     type_label(page, "arch")
     expect(page.get_by_role("checkbox")).to_have_count(6)

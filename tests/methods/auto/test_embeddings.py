@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from lookalike.features.extractor import Features, unit
+from lookalike.features.networks.dinov2 import Dinov2
 from lookalike.features.networks.siglip2 import Siglip2
 from lookalike.gallery.examples import Described, Example, Examples
 from lookalike.methods.auto import embeddings
@@ -88,7 +89,7 @@ def test_a_counter_example_joins_the_ridge_of_the_label_that_it_denies_and_no_ot
 def test_whitening_sees_past_what_varies_within_a_label():
     """Some labels have a photo from the shop as well as from the catalogue, and another is then seen in the shop."""
     shop, things = np.eye(LENGTH)[0], np.eye(LENGTH)[1:10]
-    model = fitted(unit(np.vstack([things, things[1:] + 1.5 * shop])), [*range(9), *range(1, 9)])
+    model = fitted(unit(np.vstack([things, things[1:5] + 1.5 * shop])), [*range(9), *range(1, 5)])
     found = signals(model, unit(things[0] + 3 * shop))
     assert found["similarity"].argmax() != 0 and found["contrast"].argmax() == 0
 
@@ -133,3 +134,16 @@ def test_an_example_that_is_left_out_does_not_vouch_for_its_own_label(count):
     model = auto(rows := drawn(count), labels := np.arange(count) % 10)
     named = [model.without(n).label_scores(Query.of_features("", features(rows[n])))[0].argmax() for n in range(count)]
     assert np.mean(named == labels) < 0.25
+
+
+@pytest.mark.parametrize("telling", ["dinov2 embedding", "dinov2 units", "siglip2 embedding"])
+def test_each_output_of_each_backbone_counts(telling):
+    backbones, rng = [Dinov2(), Siglip2()], np.random.default_rng(0)
+    first, second = (
+        {each.name: {n: rng.normal(size=w) for n, w in each.outputs.items()} for each in backbones} for _ in "ab"
+    )
+    name, output = telling.split()
+    changed = {**first, name: {**first[name], output: second[name][output]}}
+    embedder = Embedder(backbones, shipped().ordinary)
+    for before, after in zip(embedder(first), embedder(changed), strict=True):
+        assert 0.25 < before @ after < 0.95

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 from samples import STRANGERS, THINGS, package, pasted, sample
 from scenes import scene, view
 
@@ -115,3 +116,26 @@ def test_a_gallery_past_the_shortlist_names_and_explains_any_label(things, monke
         monkeypatch.setattr(matching, name, 2)
     assert labels(things.identify([view(sample(name), 1) for name in THINGS], features=features)) == list(THINGS)
     assert [each.example.labels for each in things.explain(sample("coffee"), "rocket").evidence] == [["rocket"]]
+
+
+def sign(word, seed):
+    rng = np.random.default_rng(seed)
+    picture = Image.new("RGB", (360, 200), tuple(rng.integers(150, 256, 3).tolist()))
+    place, ink = rng.integers([15, 20], [50, 110]).tolist(), tuple(rng.integers(0, 110, 3).tolist())
+    ImageDraw.Draw(picture).text(place, word, ink, font_size=int(rng.integers(50, 70)))
+    return np.asarray(picture)
+
+
+def test_the_semantic_backbone_knows_what_a_photo_means(tmp_path):
+    """The examples are in lower case and the photos in capitals, so that they share no shapes."""
+    words = ["bread", "garden", "rabbit", "engine"]
+    gallery = learned(tmp_path, {word: sign(word, seed) for seed, word in enumerate(words)})
+    answers = gallery.identify([sign(word.upper(), 9 + seed) for seed, word in enumerate(words)])
+    assert [each.candidates[0].label for each in answers] == words
+
+
+def test_alignment_names_what_the_embeddings_miss(tmp_path):
+    """To a network, one heap of polygons is much like another."""
+    gallery = learned(tmp_path, {str(seed): scene(seed) for seed in range(5)})
+    photos = [view(pasted(scene(seed), scene(90 + seed, (480, 360)), 80, 60), seed) for seed in range(5)]
+    assert labels(gallery.identify(photos)) == list("01234")

@@ -102,6 +102,7 @@ def rivalry(findings: Findings, rivals: Numbers, verb: Verb, statements: Stateme
     """(labels, rivals), from 0 where both can be true to 1 where they exclude each other.
 
     Tags compete only as far as they look alike, and not if an example has both or if they lie apart in the photo.
+    A counter-example competes with a tag only as far as it looks like the photo.
     """
     exclusion, labels = statements.exclusion(rivals), statements.labels
     denials = exclusion[:, rivals >= labels]
@@ -111,7 +112,8 @@ def rivalry(findings: Findings, rivals: Numbers, verb: Verb, statements: Stateme
     exclusion = np.floor(exclusion)
     if findings.model:
         means = findings.model.discriminant.means
-        exclusion *= (unit(means[:labels]) @ unit(means[rivals]).T).clip(0)
+        nearness = 2 * findings.signals["similarity"][rivals] - 1
+        exclusion *= np.where(rivals < labels, unit(means[:labels]) @ unit(means[rivals]).T, nearness).clip(0)
     for (label, one), (rival, other) in permutations(findings.alignments.items(), 2):
         if label < labels and one.is_apart_from(other):
             exclusion[label, rivals == rival] = 0

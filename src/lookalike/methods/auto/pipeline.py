@@ -57,25 +57,7 @@ class Auto(Model):
 
     def recognise(self, query: Query, verb: Verb) -> tuple[Doubles, list[Judgement]]:
         """A probability for each label, and the judgements of the views that it comes from."""
-        judged = [first := self.settle(query, View(), verb)]
-        if (
-            (patches := first.findings.patches)
-            and (shortlist := first.findings.shortlist)
-            and self.visual
-            and query.photo
-        ):
-            parts = views.promising_parts(patches, self.visual.name, shortlist)
-            turns = views.turned_views(patches, first.findings.alignments.values(), bool(parts))
-            if verb == "tag":
-                judged += [
-                    self.settle(query, view, verb) for view, label in parts if first.probabilities[label] < _CLEAR
-                ]
-            # A close call between labels is not settled by enlarging a part: that may be a neighbour on the shelf.
-            enlarged = [view for view, _ in parts[:2] if verb == "identify" and first.whether.max() < _POSSIBLE]
-            for view in views.likeliest_first(enlarged + turns) if max(j.confidence for j in judged) < _CLEAR else ():
-                judged.append(self.settle(query, view, verb))
-                if judged[-1].confidence > max(first.confidence, _POSSIBLE):
-                    break
+        judged = self._judged_views(query, verb)
         judged = judged if verb == "tag" else [max(judged, key=lambda each: each.confidence)]
         scores = np.max([each.probabilities for each in judged], axis=0)
         if query.photo and cv2.meanStdDev(query.photo.pixels)[1].max() < _FLAT:
@@ -85,6 +67,24 @@ class Auto(Model):
         if verb == "identify" and given.any():
             return np.eye(1, len(scores), int(np.where(given, scores, -1).argmax()))[0], judged
         return np.where(within & (verb == "tag"), 1, scores * ~lacking), judged
+
+    def _judged_views(self, query: Query, verb: Verb) -> list[Judgement]:
+        """The whole photo and, where its matches hint at something more, parts of it and turns."""
+        judged = [first := self.settle(query, View(), verb)]
+        found = first.findings
+        if not (found.patches and found.shortlist and self.visual and query.photo):
+            return judged
+        parts = views.promising_parts(found.patches, self.visual.name, found.shortlist)
+        others = views.turned_views(found.patches, found.alignments.values(), bool(parts))
+        if verb == "tag":
+            judged += [self.settle(query, view, verb) for view, label in parts if first.probabilities[label] < _CLEAR]
+        elif first.whether.max() < _POSSIBLE:  # in a close call between labels, a part may be a neighbour on the shelf
+            others = [view for view, _ in parts[:2]] + others
+        for view in views.likeliest_first(others) if max(each.confidence for each in judged) < _CLEAR else ():
+            judged.append(self.settle(query, view, verb))
+            if judged[-1].confidence > max(first.confidence, _POSSIBLE):
+                break
+        return judged
 
     def settle(self, query: Query, view: View, verb: Verb, may_give_up: bool = False) -> Judgement:
         """Take steps until the answer is clear. A view other than the whole photo is given up once it is hopeless."""
