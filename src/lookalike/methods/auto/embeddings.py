@@ -95,14 +95,14 @@ class Discriminant:
 
     @classmethod
     def fit(cls, vectors: Floats, members: Sequence[Numbers], statements: Statements, fitted: Numbers) -> Self:
-        means = np.array([vectors[each].sum(axis=0) / max(len(each), 1) for each in members])
-        residuals = vectors[fitted]
-        for residual, number in zip(residuals, fitted, strict=True):
-            residual -= means[statements.labels_of[number]].mean(axis=0)
+        means = _means(vectors, members)
+        residuals = _means(means, [statements.labels_of[number] for number in fitted])
+        residuals -= vectors[fitted]
         whitening, of_labels = Precision.of(residuals[residuals.any(axis=1)], _NOISE), means[: statements.labels]
+        del residuals
         centre = of_labels.sum(axis=0) / np.float32(of_labels.any(axis=1).sum() + 1)  # ordinary photos are one more
-        directions = whitening(means - centre)
-        directions /= np.sqrt(np.einsum("cd,cd->c", directions, means - centre).clip(1e-12))[:, None]
+        directions = whitening(centred := means - centre)
+        directions /= np.sqrt(np.einsum("cd,cd->c", directions, centred).clip(1e-12))[:, None]
         return cls(vectors, means, centre, whitening, directions)
 
     def contrast(self, vector: Floats) -> Floats:
@@ -125,17 +125,18 @@ class Ridge:
         cls, vectors: Floats, members: Sequence[Numbers], statements: Statements, fitted: Numbers, usual: Floats
     ) -> Self:
         """`usual` is the share of an example's own response that another photo is taken to get, for each label."""
-        precision, solved = Precision.of(vectors[fitted], _PENALTY), np.zeros_like(vectors)
-        solved[fitted] = precision(vectors[fitted])
-        leverage = np.einsum("nd,nd->n", solved, vectors)
-        coefficients, means = np.zeros((2, statements.labels, vectors.shape[1]), np.float32)
-        expected = np.ones(statements.labels, np.float32)
-        for label, own in enumerate(members[: statements.labels]):
-            if count := len(own):
-                coefficients[label], means[label] = solved[own].sum(axis=0), vectors[own].mean(axis=0)
-                responses = vectors[own] @ coefficients[label]
-                left_out = (responses - leverage[own]) / (1 - leverage[own])
-                expected[label] = ((count - 1) * left_out.mean() + usual[label] * responses.mean()) / count
+        members = members[: statements.labels]
+        precision, counts = Precision.of(vectors[fitted], _PENALTY), np.array([len(each) for each in members])
+        coefficients, means = precision(vectors), _means(vectors, members)
+        leverage = np.einsum("nd,nd->n", coefficients, vectors)
+        coefficients = _means(coefficients, members)
+        coefficients *= counts[:, None]
+        expected = usual[: len(members)] * np.einsum("kd,kd->k", coefficients, means)
+        for label in np.flatnonzero(counts > 1).tolist():
+            own = members[label]
+            left_out = (vectors[own] @ coefficients[label] - leverage[own]) / (1 - leverage[own])
+            expected[label] = ((len(own) - 1) * left_out.mean() + expected[label]) / len(own)
+        expected[counts == 0] = 1
         return cls(coefficients, expected, precision, means, vectors[statements.counters])
 
     def corrected(self, denies: NDArray[np.bool_], tightness: Floats) -> Self:
@@ -195,6 +196,15 @@ class LabelModel:
         return signals, self.discriminant.vectors @ vector
 
 
+def _means(rows: Floats, groups: Sequence[Numbers | Sequence[int]]) -> Floats:
+    """Of each group of rows. That of an empty group is 0."""
+    means = rows[[each[0] if len(each) else 0 for each in groups]]
+    for mean, group in zip(means, groups, strict=True):
+        if len(group) != 1:
+            mean[:] = rows[group].sum(axis=0) / max(len(group), 1)
+    return means
+
+
 def _distinct(vectors: Floats, statements: Statements, usable: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """The usable labelled examples, less each that nearly repeats an earlier one. A burst of photos is one view."""
     groups: dict[tuple[int, ...], list[int]] = {}
@@ -203,7 +213,8 @@ def _distinct(vectors: Floats, statements: Statements, usable: NDArray[np.bool_]
             groups.setdefault(tuple(labels), []).append(number)
     kept = np.zeros(len(vectors), bool)
     for group in groups.values():
-        for start in range(0, len(group), _BLOCK):
+        kept[group] = True
+        for start in range(0, len(group) - 1, _BLOCK):
             block = vectors[group[start : start + _BLOCK]]
             kept[group[start : start + _BLOCK]] = ~np.tril(block @ block.T > _COPY, -1).any(axis=1)
     return kept

@@ -24,7 +24,7 @@ from lookalike.methods.auto.verification import alignment_signals, best_alignmen
 from lookalike.methods.auto.views import View
 from lookalike.methods.model import Model, Query, Verb
 from lookalike.settings import AUTO_CONFIDENCE, Settings
-from lookalike.workers import serial_algebra
+from lookalike.workers import fan_out, serial_algebra
 
 _CLEAR, _POSSIBLE, _HOPELESS = 0.95, 0.25, 0.02  # probabilities that decide whether to take another step
 _ALIGNED = 3  # labels, by each of two rankings
@@ -148,7 +148,7 @@ class Auto(Model):
 
     def _fit(self, usable: NDArray[np.bool_]) -> list[LabelModel]:
         embedders = [Embedder(self.backbones[: n + 1], self.weights.ordinary) for n in range(len(self.backbones))]
-        return [LabelModel.fit(each, self.statements, usable) for each in embedders]
+        return fan_out(partial(LabelModel.fit, statements=self.statements, usable=usable), embedders)
 
     def _giving_way(self) -> Statements:
         """ "None of these" counts against a label taught later, unless the photo clearly shows that label."""
