@@ -1,12 +1,13 @@
 """The default method on a GPU, from files to answers, beside transformers' SigLIP 2 in float16 on the same GPU.
 
-The peer needs PyTorch and transformers, and lookalike needs onnxruntime-gpu.
+The galleries are made on the CPU, and answer on both. The peer needs PyTorch and transformers, and lookalike needs
+onnxruntime-gpu.
 """
 
 import argparse
 import multiprocessing
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -74,21 +75,33 @@ def peer_rates(lists: Sequence[Sequence[str]], device: str, random_weights: bool
 
 def run(data: Path, tasks: Sequence[str] = TASKS, device: str = "cuda", random_weights: bool = False) -> Iterator[Row]:
     keep_freed_memory()
-    use_device(device)
     asked = {task: (task, [path for path, _ in spread(read_rows(data, task, "test"), PHOTOS)]) for task in tasks}
     asked["nine in ten unrelated"] = LANDMARKS, (unrelated := mostly_unrelated(data, 400))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as apart:  # so that it has left the GPU after
         rates = apart.submit(peer_rates, [paths for _, paths in asked.values()], device, random_weights).result()
     peer = "transformers, float16" + ", random weights" * random_weights
 
+    def compared(name: str, job: Callable[[], object], photos: int, theirs: float) -> Iterator[Row]:
+        ours, on_cpu = (photos / each for each in best_of(2, partial(on, device, job), partial(on, "cpu", job)))
+        yield Row(name, ours, theirs, "photos/s", peer)
+        yield Row(name, ours, on_cpu, "photos/s", "lookalike on the CPU")
+
     for (name, (task, paths)), theirs in zip(asked.items(), rates, strict=True):
-        gallery = learned(data, task)
-        gallery.identify(paths[::10])
-        (seconds,) = best_of(1, partial(gallery.identify, paths), warm_up=False)
-        yield Row(f"identify, {name}", len(paths) / seconds, theirs, "photos/s", peer)
+        identify = partial(on("cpu", partial(learned, data, task)).identify, paths)
+        yield from compared(f"identify, {name}", identify, len(paths), theirs)
+        same = [ours.label == its.label for ours, its in zip(on(device, identify), on("cpu", identify), strict=True)]
+        yield Row(f"Its answers that are the CPU's, of {len(paths)}", 100 * np.mean(same), None, "%")
+    yield from compared("scan", partial(scan, unrelated), len(unrelated), rates[-1])
+
+
+def on[R](device: str, job: Callable[[], R]) -> R:
+    use_device(device)
+    return job()
+
+
+def scan(paths: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        (seconds,) = best_of(1, partial(Library(Path(folder) / "library").scan, unrelated), warm_up=False)
-    yield Row("scan", len(unrelated) / seconds, rates[-1], "photos/s", peer)
+        Library(Path(folder) / "library").scan(paths)
 
 
 if __name__ == "__main__":

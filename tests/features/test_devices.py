@@ -1,4 +1,4 @@
-"""The float graph and its batches, on ONNX Runtime's CPU provider, which stands in for a GPU's."""
+"""The float graph and its batches, on each provider that is installed. The CPU's stands in for the others."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -27,7 +27,8 @@ STAND_INS = {name: replace(DEVICES[name], provider=CPU.provider, options={}) for
 def stand_ins(monkeypatch):
     monkeypatch.setenv("LOOKALIKE_DEVICE", "")  # so that it is put back
     for name, device in STAND_INS.items():
-        monkeypatch.setitem(DEVICES, name, device)
+        if DEVICES[name].provider not in runtime.load_provider(CPU).get_available_providers():
+            monkeypatch.setitem(DEVICES, name, device)
     yield
     for network in _networks.values():
         network._runners = {device: each for device, each in network._runners.items() if device is CPU}  # 400 MB less
