@@ -31,7 +31,7 @@ def stand_ins(monkeypatch):
             monkeypatch.setitem(DEVICES, name, device)
     yield
     for network in _networks.values():
-        network._runners = {device: each for device, each in network._runners.items() if device is CPU}  # 400 MB less
+        network._runners = {key: each for key, each in network._runners.items() if CPU in key}  # 400 MB less
 
 
 @pytest.mark.parametrize(("backbone", "name"), [(Dinov2(), "cuda"), (Dinov2(), "coreml"), (Siglip2(), "cuda")])
@@ -88,7 +88,7 @@ def test_calls_of_one_shape_that_wait_are_one_batch_and_each_gets_its_own_result
 
 def test_an_overflow_is_an_error_and_not_a_feature():
     graph = Graph({})
-    model = graph.model(["x"], [graph.node("Mul", "x", np.array(np.inf, np.float32))])
+    model = graph.finish(["x"], [graph.node("Mul", "x", np.array(np.inf, np.float32))])
     with pytest.raises(LookalikeError, match="overflows in float16"):
         runtime.runner(model, DEVICES["cuda"])({"x": np.ones((1, 2, 2), np.float32)})
 
@@ -110,7 +110,7 @@ def test_a_provider_that_does_not_start_never_gives_way_to_the_cpu(monkeypatch):
     monkeypatch.setattr(runtime, "load_provider", lambda device: onnxruntime)
     graph = Graph({})
     with pytest.raises(LookalikeError, match="DmlExecutionProvider failed"):
-        runtime.runner(graph.model(["x"], [graph.node("Neg", "x")]), device)
+        runtime.runner(graph.finish(["x"], [graph.node("Neg", "x")]), device)
 
 
 def test_a_misspelt_device_is_refused():

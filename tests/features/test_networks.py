@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import socket
+import sys
 import threading
 import zlib
 from dataclasses import replace
@@ -12,6 +13,7 @@ from pathlib import Path
 import huggingface_hub
 import numpy as np
 import onnx
+import psutil
 import pytest
 import safetensors.numpy
 from samples import sample
@@ -23,6 +25,7 @@ from lookalike.features.networks import runtime, weights
 from lookalike.features.networks.backbone import converted
 from lookalike.features.networks.dinov2 import Dinov2, Dinov2Base
 from lookalike.features.networks.siglip2 import Siglip2
+from lookalike.features.networks.vit import Graph
 from lookalike.features.networks.weights import Checkpoint
 
 DINOV2 = Dinov2()
@@ -74,11 +77,43 @@ def test_outputs_have_their_stated_lengths_and_two_views_are_nearer_than_two_thi
 @pytest.mark.parametrize("backbone", [DINOV2, Siglip2()], ids=lambda each: each.name)
 def test_a_lone_photo_has_every_thread_and_the_very_outputs_of_one_in_a_batch(backbone, monkeypatch):
     monkeypatch.setenv("LOOKALIKE_THREADS", "3")
-    cores, pixels = runtime.Cores(backbone.assets()["graph"].tobytes()), scene(0)
+    cores, pixels = runtime.Cores(backbone.assets()["graph"]), scene(0)
     monkeypatch.setattr(backbone.network, "run", lambda **inputs: cores(inputs))
     alone, in_batch = backbone.extract(pixels), workers.submit(backbone.extract, pixels).result()
     np.testing.assert_equal(vars(alone), vars(in_batch))
     assert [each.get_session_options().intra_op_num_threads for each in cores._sessions.values()] == [3, 1]
+
+
+@pytest.fixture
+def product(tmp_path, monkeypatch):
+    """What a new session makes of one input, by a graph that has a megabyte of weights."""
+    monkeypatch.setenv("LOOKALIKE_CACHE", str(tmp_path))
+    rng = np.random.default_rng(0)
+    graph = Graph({"a.weight": rng.random((1024, 1024), "f4"), "a.bias": np.zeros(1024, "f4")})
+    model, inputs = graph.finish(["x"], graph.linears("x", ["a"])), {"x": rng.random((1, 2, 1024), "f4")}
+    sessions = []  # so that they stay open
+    return lambda: sessions.append(runtime.Cores(model)) or sessions[-1](inputs)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's account of mapped pages")
+def test_sessions_share_one_copy_of_the_weights(product):
+    np.testing.assert_equal(product(), product())
+    (mapped,) = (each for each in psutil.Process().memory_maps() if each.path.startswith(os.environ["LOOKALIKE_CACHE"]))
+    assert mapped.rss >= 2 * 2**20 and mapped.pss < 0.7 * mapped.rss
+
+
+@pytest.mark.posix
+def test_packed_weights_that_are_damaged_or_cannot_be_written_change_no_output(product, tmp_path, monkeypatch):
+    expected = product()
+    for file in list(tmp_path.glob("models/*.packed/*")):
+        whole = file.read_bytes()
+        for damaged in b"", whole.replace(b"2", b"3"):
+            file.unlink()
+            file.write_bytes(damaged)
+            np.testing.assert_equal(product(), expected)
+            assert file.read_bytes() != damaged
+    monkeypatch.setenv("LOOKALIKE_CACHE", str(file / "within a file"))
+    np.testing.assert_equal(product(), expected)
 
 
 def fitted(backbone, name):

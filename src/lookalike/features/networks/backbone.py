@@ -1,5 +1,6 @@
 """A pretrained network as an extractor: what it gives, and how it is converted and kept."""
 
+import os
 import re
 import threading
 from abc import abstractmethod
@@ -35,15 +36,16 @@ class Network:
 
     def __init__(self, parts: Arrays, movable: bool = False) -> None:
         self.parts, self._movable = parts, movable
-        self._runners: dict[Device, Runner] = {}
+        self._runners: dict[tuple[Device, int], Runner] = {}
         self._starting = threading.Lock()
 
     def run(self, **inputs: Floats) -> list[Floats]:
         device = chosen_device() if self._movable else CPU
+        key = device, os.getpid()  # a forked child inherits a runner but none of its threads
         with self._starting:  # not before now, as an easy photo never reaches the slower network
-            if device not in self._runners:
-                self._runners[device] = runner(self.parts["graph"].tobytes(), device)
-        return self._runners[device](inputs)
+            if key not in self._runners:
+                self._runners[key] = runner(self.parts["graph"], device)
+        return self._runners[key](inputs)
 
 
 @dataclass(frozen=True)

@@ -1,34 +1,40 @@
 """A graph in ONNX Runtime: one photo a call on the CPU, and the waiting threads' photos as one batch on a GPU."""
 
 import os
+import shutil
 import sys
 import threading
+import zlib
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import redirect_stdout
-from functools import cache
+from contextlib import redirect_stdout, suppress
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lookalike import workers
 from lookalike.arrays import Floats
 from lookalike.errors import LookalikeError
 from lookalike.features.devices import CPU, Device
+from lookalike.files import cache_folder
 
+Bytes = NDArray[np.uint8]
 Inputs = Mapping[str, Floats]
 Runner = Callable[[Inputs], list[Floats]]  # one photo's inputs to its outputs, from any thread
 LARGEST_BATCH = 32  # photos; it bounds the GPU's memory
 _MOST_THREADS = 8  # for one photo, whose steps are too short to share among more
 
 
-def runner(graph: bytes, device: Device) -> Runner:
+def runner(graph: Bytes, device: Device) -> Runner:
     """From the 8-bit graph. Its activations are quantised per call, so there a batch would tie its photos together."""
     if device is CPU:
         return Cores(graph)
     from lookalike.features.networks.floating import float_graph
 
-    session = _session(float_graph(graph, device.precision, device.fused), device)
+    session = _gpu_session(float_graph(graph.tobytes(), device.precision, device.fused), device)
 
     def run(batch: Inputs) -> list[Floats]:
         try:
@@ -45,20 +51,19 @@ def runner(graph: bytes, device: Device) -> Runner:
 class Cores:
     """A photo of a batch has one thread, and a lone photo has them all. The outputs are the same to the last bit.
 
-    A session's threads are fixed, so a process that has both kinds of caller holds the weights twice.
+    A session's threads are fixed, so each kind of caller has its own. They share their weights.
     """
 
-    def __init__(self, graph: bytes) -> None:
+    def __init__(self, graph: Bytes) -> None:
         self._graph, self._starting = graph, threading.Lock()
-        self._sessions: dict[tuple[int, int], Any] = {}
+        self._sessions: dict[int, Any] = {}
 
     def __call__(self, inputs: Inputs) -> list[Floats]:
         threads = min(workers.threads(), _MOST_THREADS)
-        key = threads, os.getpid()  # a forked child inherits a session but none of its threads
         with self._starting:
-            if key not in self._sessions:
-                self._sessions[key] = _session(self._graph, CPU, threads)
-        return [output[0] for output in self._sessions[key].run(None, inputs)]
+            if threads not in self._sessions:
+                self._sessions[threads] = _cpu_session(self._graph, threads)
+        return [output[0] for output in self._sessions[threads].run(None, inputs)]
 
 
 class Batches:
@@ -118,14 +123,59 @@ def load_provider(device: Device) -> Any:
     )
 
 
-def _session(graph: bytes, device: Device, threads: int = 1) -> Any:
-    onnxruntime = load_provider(device)
-    options = onnxruntime.SessionOptions()
+def _options(threads: int = 1) -> Any:
+    options = load_provider(CPU).SessionOptions()
     options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # or idle threads keep their cores
     options.log_severity_level = 3
-    if device is CPU:
-        return onnxruntime.InferenceSession(graph, options, providers=[device.provider])
+    return options
+
+
+def _cpu_session(graph: Bytes, threads: int) -> Any:
+    start = partial(load_provider(CPU).InferenceSession, sess_options=_options(threads), providers=[CPU.provider])
+    with suppress(Exception):  # with nowhere to write, each session packs the weights for itself
+        return start(_packed(graph))
+    return start(graph.tobytes())
+
+
+def _packed(graph: Bytes) -> Path:
+    """The graph in the user's cache, beside its weights as this CPU multiplies them. A damaged copy is made again.
+
+    ONNX Runtime maps those, so that all the sessions of all processes share one copy in memory.
+    """
+    onnxruntime, folder = load_provider(CPU), cache_folder() / "models" / f"{zlib.crc32(graph.data):08x}.packed"
+    model, weights, seal = folder / "graph.onnx", folder / "weights.bin", folder / "checksums.txt"
+
+    def checksums() -> str:
+        return ascii(
+            [onnxruntime.__version__, *(zlib.crc32(np.memmap(each, mode="r").data) for each in (model, weights))]
+        )
+
+    def is_whole() -> bool:
+        with suppress(OSError, ValueError):
+            return seal.read_text() == checksums()
+        return False
+
+    if not is_whole():
+        from filelock import FileLock
+
+        with FileLock(folder.with_suffix(".lock")):
+            if not is_whole():
+                shutil.rmtree(folder, ignore_errors=True)  # and not overwritten, as another process may have it mapped
+                folder.mkdir()
+                options = _options()
+                options.optimized_model_filepath = str(model)
+                options.add_session_config_entry(
+                    "session.optimized_model_external_initializers_file_name", weights.name
+                )
+                options.add_session_config_entry("session.save_external_prepacked_constant_initializers", "1")
+                onnxruntime.InferenceSession(graph.tobytes(), options, [CPU.provider])
+                seal.write_text(checksums())
+    return model
+
+
+def _gpu_session(graph: bytes, device: Device) -> Any:
+    onnxruntime, options = load_provider(device), _options()
     # Some releases fuse a sum and a layer norm into a kernel that squares in 16 bits, which large tokens overflow.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.enable_mem_pattern = False  # it would keep a block for each shape of batch, and DirectML refuses it
