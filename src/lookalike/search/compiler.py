@@ -5,7 +5,6 @@ import hashlib
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,14 +49,12 @@ class Kernel(NamedTuple):
     search: Callable[..., None]  # see `kernel.build`
 
 
-@cache
-def compiled(cpu: instructions.InstructionSet, dim: int, k: int, both_ways: bool) -> Kernel:
-    shape = instructions.Shape(cpu, dim, k, both_ways)
+def compiled(shape: instructions.Shape) -> Kernel:
     with _llvm:
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()
         # Only the features that the set needs, so that each path is the same code on every CPU that runs it.
-        features = ",".join(f"+{name}" for name in sorted(cpu.needs))
+        features = ",".join(f"+{name}" for name in sorted(shape.instructions.needs))
         machine = binding.Target.from_default_triple().create_target_machine(features=features, opt=3, jit=True)
         code = _cached_code(shape, machine, features)
         engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)

@@ -4,7 +4,7 @@ import ctypes
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ MISSING = LARGEST  # the distance of a neighbour that does not exist; its index 
 _WORTH_A_THREAD = 10**8  # byte products, about a quarter of a millisecond
 _START, _STOP, _SLOT, _FIRST, _PLACE = range(PIECE)
 _NO_BYTES = ctypes.c_char * 0
+_NONE_FOUND = np.array([MISSING, -1], np.int32)
 
 
 def as_rows(array: ArrayLike, what: str) -> NDArray[np.uint8]:
@@ -81,6 +82,8 @@ class _Work(NamedTuple):
         rows, pieces = as_rows(segments.rows, "segments"), _pieces(segments, groups)
         if len(pieces) and (pieces.min() < 0 or pieces[:, _STOP].max() > len(rows)):
             raise ValueError("a segment lies outside its rows")
+        if len(rows) > LARGEST:
+            raise ValueError(f"at most {LARGEST} rows can be searched")
         total = int((pieces[:, _STOP] - pieces[:, _START]).sum())
         return cls(rows, pieces, len(segments if groups is None else groups), total)
 
@@ -132,12 +135,8 @@ def _search(work: _Work, queries: ArrayLike, k: int, both_ways: bool) -> tuple[N
     n, dim = queries.shape
     if dim != rows.shape[1]:
         raise ValueError(f"the queries have {dim} dimensions and the segments have {rows.shape[1]}")
-    if k < 1 or dim > MAX_DIM or len(rows) > LARGEST:
-        raise ValueError(f"k must be at least 1, with at most {MAX_DIM} dimensions and {LARGEST} rows")
-    kernel = compiled(instructions.chosen(), dim, k, both_ways)
+    kernel = _kernel(instructions.chosen(), dim, k, both_ways)
     shape = kernel.shape
-    if shape.chunk < shape.instructions.panel:
-        raise ValueError(f"{dim} dimensions are too many to search both ways")
 
     stride = n + -n % shape.instructions.panel
     backward = np.full((-(-n // shape.chunk) or 1, total, k), NO_QUERY, np.int64) if both_ways else None
@@ -148,6 +147,16 @@ def _search(work: _Work, queries: ArrayLike, k: int, both_ways: bool) -> tuple[N
         found = _in_parts(kernel, work, queries, stride, backward)
     found = found.swapaxes(2, 3)
     return Neighbours(found[0, :slots, :n], found[1, :slots, :n]), backward
+
+
+@cache
+def _kernel(cpu: instructions.InstructionSet, dim: int, k: int, both_ways: bool) -> Kernel:
+    if k < 1 or dim > MAX_DIM:
+        raise ValueError(f"k must be at least 1, with at most {MAX_DIM} dimensions")
+    shape = instructions.Shape(cpu, dim, k, both_ways)
+    if shape.chunk < cpu.panel:
+        raise ValueError(f"{dim} dimensions are too many to search both ways")
+    return compiled(shape)
 
 
 def _in_parts(
@@ -172,10 +181,7 @@ def _in_parts(
 
 def _none_found(slots: int, k: int, stride: int) -> NDArray[np.int32]:
     """The kernel's distances, and its indices."""
-    found = np.empty((2, slots, k, stride), np.int32)
-    found.fill(-1)
-    found[0].fill(MISSING)
-    return found
+    return _NONE_FOUND.repeat(slots * k * stride).reshape(2, slots, k, stride)
 
 
 def _call(
@@ -188,7 +194,7 @@ def _call(
 ) -> None:
     """Search the job's pieces for the chunk of queries that starts at its number."""
     (shape, search), (pieces, first), stride = kernel, job, found.shape[3]
-    scratch = np.zeros(shape.scratch_words(min(shape.chunk, stride)), np.int32)
+    scratch = np.zeros(shape.scratch_words + min(shape.chunk, stride) * (shape.words + 1), np.int32)
     search(
         _address(rows),
         _address(pieces),

@@ -115,9 +115,10 @@ class Shape:
         """Each staged row's running keys."""
         return self.block * self.k * self.instructions.lanes * self.both_ways
 
-    def scratch_words(self, queries: int) -> int:
-        """The staged rows and their keys, a panel's running keys, then each query's norm and staged words."""
-        return (self.block + queries) * (self.words + 1) + self.k * self.instructions.panel + self.backward_words + 64
+    @cached_property
+    def scratch_words(self) -> int:
+        """The staged rows and their keys, and a panel's running keys. Each query adds its staged words and its norm."""
+        return self.block * (self.words + 1) + self.k * self.instructions.panel + self.backward_words + 64
 
 
 INSTRUCTION_SETS = (

@@ -75,7 +75,11 @@ class _Writer:
                 self.clear(self.row_best, shape.backward_words)
                 with self.loop(0, n, self.cpu.panel) as query:
                     self.query_keys = self.keys_of_panel(query, n) if shape.both_ways else []
-                    self.scan(self.at(self.panels, (query, shape.words)), size)
+                    panel = self.at(self.panels, (query, shape.words))
+                    with b.if_else(b.icmp_signed(">", b.sub(n, query), I64(self.cpu.panel // 2))) as branches:
+                        for branch, vectors in zip(branches, (self.cpu.vectors, self.cpu.vectors // 2), strict=True):
+                            with branch:
+                                self.scan(panel, size, vectors)
                     self.merge(slot, query, b.trunc(b.add(first, b.sub(block, start)), I32))
                 if shape.both_ways:
                     self.merge_backward(self.at(backward, (b.add(place, b.sub(block, start)), shape.k)), size)
@@ -132,26 +136,26 @@ class _Writer:
             keys.append((b.add(norms, number), b.select(exists, self.vector(None), self.splat(I32(LARGEST)))))
         return keys
 
-    def scan(self, panel: ir.Value, size: ir.Value) -> None:
-        """Leave in `best` the k smallest keys of the staged block, for one panel of queries."""
+    def scan(self, panel: ir.Value, size: ir.Value, vectors: int) -> None:
+        """Leave in `best` the k smallest keys of the staged block, for that many vectors of one panel of queries."""
         b = self.b
         self.clear(self.best, self.shape.k * self.cpu.panel)
         whole = b.sub(size, b.urem(size, I64(self.cpu.rows)))
         with self.loop(0, whole, self.cpu.rows) as row:
-            self.tile(panel, row, self.cpu.rows)
+            self.tile(panel, row, self.cpu.rows, vectors)
         with self.loop(whole, size) as row:
-            self.tile(panel, row, 1)
+            self.tile(panel, row, 1, vectors)
 
-    def tile(self, panel: ir.Value, first: ir.Value, height: int) -> None:
+    def tile(self, panel: ir.Value, first: ir.Value, height: int, vectors: int) -> None:
         b, cpu, words = self.b, self.cpu, self.shape.words
-        totals = self.totals[:height]
+        totals = [row[:vectors] for row in self.totals[:height]]
         for total in (total for row in totals for total in row):
             b.store(self.splat(I32(0)), total)
         halves = (0, words // 2) if cpu.winograd else (0,)
         with self.loop(0, words // len(halves), unroll=2 // len(halves)) as word:
             queries = [
                 [self.load(self.at(panel, (word, cpu.panel), half * cpu.panel + v * cpu.lanes)) for half in halves]
-                for v in range(cpu.vectors)
+                for v in range(vectors)
             ]
             for r, row in enumerate(totals):
                 g = [
