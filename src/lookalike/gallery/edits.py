@@ -3,7 +3,7 @@
 import copy
 import time
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from lookalike import workers
 from lookalike.errors import LookalikeError, PhotoError
-from lookalike.features.extractor import Extractor, working_size
+from lookalike.features.extractor import Extractor, Features, working_size
 from lookalike.gallery import words
 from lookalike.gallery.examples import Described, Example, Examples, place_of, places_of, stored_name
 from lookalike.gallery.store import Change, Store
@@ -23,6 +23,14 @@ _COMMIT_SECONDS, _COMMIT_PHOTOS = 1.0, 200
 
 
 _Result = tuple[PhotoRef, Described | PhotoError]
+
+
+@dataclass(frozen=True, eq=False)
+class Foreknown(PhotoRef):
+    """A whole photo, with some features that the gallery's extractors gave it when its pixels had this digest."""
+
+    digest: str = ""
+    features: Mapping[str, Features] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,9 @@ class Describing:
             return PhotoError(str(error))  # without its traceback, which holds the pixels
         if self.bare or (example.digest, example.box) in self.known:
             return Described(example, {}, b"")
-        return Described.of(example, photo, {each.name: each.extract(photo.pixels) for each in self.extractors})
+        known = ref.features if isinstance(ref, Foreknown) and ref.digest == example.digest else {}
+        features = {each.name: known.get(each.name) or each.extract(photo.pixels) for each in self.extractors}
+        return Described.of(example, photo, features)
 
 
 @dataclass(frozen=True)

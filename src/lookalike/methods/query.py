@@ -4,6 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+from numpy.typing import NDArray
+
 from lookalike.arrays import Pixels
 from lookalike.errors import LookalikeError
 from lookalike.features.extractor import Extractor, Features, Outputs, working_size
@@ -13,6 +16,8 @@ from lookalike.photos.photo import Box, Photo, PhotoRef
 from lookalike.photos.reading import read_photo
 
 Render = Callable[[Pixels], Pixels]
+# By the number and checksum of an example's descriptors: the distances and indices of the photo's neighbours in it.
+Searched = dict[tuple[int, int], NDArray[np.int32]]
 
 
 class Query:
@@ -98,6 +103,10 @@ class Query:
                 raise LookalikeError(f"{self.ref.name} has no pixels to take {extractor.name} features from")
             self.known[key] = extractor.extract(render(self.photo.pixels) if render else self.photo.pixels)
         return self.known[key]
+
+    def searched(self, extractor: Extractor, view: str) -> Searched | None:
+        """Where a query that will be asked again, of a changed gallery, keeps these features' neighbours."""
+        return None
 
     def outputs(self, backbone: Extractor, view: str = "", render: Render | None = None) -> Outputs:
         """Those of `features`, from the summary where it has them."""

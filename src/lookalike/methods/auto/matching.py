@@ -6,6 +6,7 @@ what recurs under several labels counts for nothing, and a gallery of one label 
 difference in colour, and a vote counts by how much both of its ends belong to their photos' subjects.
 """
 
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -17,7 +18,8 @@ from lookalike.features.extractor import Extractor, Features
 from lookalike.features.networks import backbone
 from lookalike.gallery.examples import Examples
 from lookalike.methods.auto.statements import Signals, Statements
-from lookalike.search import nearest
+from lookalike.methods.query import Searched
+from lookalike.search import Neighbours, Segments, nearest
 
 SHORTLIST = 64  # labelled examples; a gallery up to this size is matched whole
 _LABELS, _EACH, _COUNTERS = (
@@ -133,13 +135,18 @@ class Matches:
 
 
 def match(
-    features: Features, name: str, shortlist: Shortlist, voting: Voting, searched: NDArray[np.bool_] | bool = True
+    features: Features,
+    name: str,
+    shortlist: Shortlist,
+    voting: Voting,
+    searched: NDArray[np.bool_] | bool = True,
+    earlier: Searched | None = None,
 ) -> Matches:
-    """Examples that are not `searched` match nothing."""
+    """Examples that are not `searched` match nothing. `earlier` is from `Query.searched`."""
     kind, layouts = shortlist.examples.kinds[name], shortlist.layouts
     segments = kind.descriptors.select(shortlist.numbers)
     segments = replace(segments, stops=np.where(searched, segments.stops, segments.starts))
-    found = nearest(segments, features.descriptors, voting.neighbours)
+    found = _nearest(segments, features, voting.neighbours, earlier)
     squared = np.minimum(found.distances.astype(np.float32) / np.float32(kind.extractor.largest_distance**2), 1)
     rows = np.maximum(found.indices[..., 0], 0) + np.where(segments.sizes, segments.starts, 0)[:, None]
     points = kind.keypoints.take(rows, axis=0) if len(kind.keypoints) else np.zeros((*rows.shape, 4), np.float32)
@@ -166,6 +173,19 @@ def match(
     cover = likeness @ weights / max(weights.sum(), 1e-6)
     distinct = (np.maximum(0, RATIO - ratios) * worth * (distances < voting.chance)).sum(axis=1)
     return Matches(features, points, plain, ratios, worth, voting.chance, likeness, votes * worth, cover, distinct)
+
+
+def _nearest(segments: Segments, features: Features, k: int, earlier: Searched | None) -> Neighbours:
+    """Only the examples that `earlier` lacks are searched. It is left with those of this search."""
+    if earlier is None:
+        return nearest(segments, features.descriptors, k)
+    keys = [(len(rows := segments[number]), zlib.crc32(rows)) for number in range(len(segments))]
+    new = [number for number, key in enumerate(keys) if key not in earlier]
+    for number, *found in zip(new, *nearest(segments.select(new), features.descriptors, k), strict=True):
+        earlier[keys[number]] = np.stack(found)
+    for key in earlier.keys() - keys:
+        del earlier[key]
+    return Neighbours(*np.stack([earlier[key] for key in keys], axis=1))
 
 
 def worth_searching(shortlist: Shortlist, patches: Matches) -> NDArray[np.bool_]:

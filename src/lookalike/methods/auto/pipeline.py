@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from lookalike.arrays import Doubles, Floats, Numbers
 from lookalike.errors import LookalikeError
-from lookalike.features.extractor import unit
+from lookalike.features.extractor import Extractor, unit
 from lookalike.features.networks.backbone import Backbone
 from lookalike.gallery.derived import Derived
 from lookalike.gallery.examples import Examples
@@ -21,7 +21,7 @@ from lookalike.methods.answers import Identification, Tagging
 from lookalike.methods.auto import fusion, matching, views
 from lookalike.methods.auto.embeddings import Embedder, LabelModel, label_models
 from lookalike.methods.auto.fusion import Findings, Judgement, Weights, judge
-from lookalike.methods.auto.matching import KEYPOINTS, PATCHES, Shortlist, match
+from lookalike.methods.auto.matching import KEYPOINTS, PATCHES, Matches, Shortlist, Voting, match
 from lookalike.methods.auto.statements import Statements
 from lookalike.methods.auto.verification import alignment_signals, best_alignments, example_agreement, likest_pairs
 from lookalike.methods.auto.views import View
@@ -157,9 +157,12 @@ class Auto(Model):
         chosen, pinned = matching.candidates(statements, self.usable, cosines, likely, votes)
         shortlist = Shortlist.of(statements, chosen, pinned, visual, features)
 
-        patches = match(features(visual), visual.name, shortlist, PATCHES) if visual else None
+        def matched(each: Extractor, voting: Voting, searched: NDArray[np.bool_] | bool = True) -> Matches:
+            return match(features(each), each.name, shortlist, voting, searched, query.searched(each, view.name))
+
+        patches = matched(visual, PATCHES) if visual else None
         searched = matching.worth_searching(shortlist, patches) if patches else True
-        keypoints = tuple(match(features(each), each.name, shortlist, KEYPOINTS, searched) for each in self.local)
+        keypoints = tuple(matched(each, KEYPOINTS, searched) for each in self.local)
         voted = matching.vote_signals(shortlist, patches, keypoints, len(statements.members))
         merit, alignments = matching.merit(shortlist, patches, keypoints), {}
 
