@@ -29,6 +29,11 @@ def threads() -> int:
 @cache
 def _pool(size: int, process: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits the pool but none of its threads."""
+    return new_pool(size)
+
+
+def new_pool(size: int) -> ThreadPoolExecutor:
+    """For jobs that must not queue behind the one pool's. Each stays on its own thread."""
     return ThreadPoolExecutor(size, "lookalike", lambda: setattr(_thread, "is_worker", True))
 
 
