@@ -1,5 +1,6 @@
 import functools
 import http.server
+import re
 import socket
 import threading
 
@@ -113,7 +114,8 @@ def test_the_guards_on_origin_host_and_public_mode_cover_every_route(serve, unso
         for headers in {"origin": OTHER}, {"sec-fetch-site": "cross-site"}, {"host": "other.example"}:
             assert own.request(method, path, headers=headers).status_code == 403, path
     asking = {("post", f"/api/{each}") for each in ("identify", "tag", "locate", "explain", "preview")}
-    looking = {("get", f"/api/{each}") for each in ("health", "status", "gallery", "examples", "examples/1/photo")}
+    pictures = "examples/1/photo", "examples/thumbnails"
+    looking = {("get", f"/api/{each}") for each in ("health", "status", "gallery", "examples", *pictures)}
     assert ("post", "/api/search") in routes(own)
     assert routes(public) == {*asking, *looking, ("get", "/metrics")}
     for method, path in routes(own) - routes(public):
@@ -147,7 +149,8 @@ def test_a_public_server_changes_nothing_and_reveals_no_path(serve, gallery, pho
 
 def test_hidden_examples_cannot_be_listed_or_seen(serve, photo):
     client = serve(access=Access(public=True, hide_examples=True))
-    assert [client.get(f"api/{path}").status_code for path in ("examples", "examples/1/photo")] == [404, 404]
+    for path in "examples", "examples/1/photo", "examples/thumbnails?id=1":
+        assert client.get(f"api/{path}").status_code == 404
     assert not any(each["covers"] for each in client.read("gallery")["labels"])
     explained = client.upload("explain", photo).json()
     assert explained["label"] == "arch" and {each["example"] for each in explained["evidence"]} == {None}
@@ -160,9 +163,14 @@ def test_a_photo_is_never_a_path_or_a_url(client, photo, other_site):
     assert not other_site.asked
 
 
-def test_only_the_pages_own_files_are_served(client):
-    assert client.get("static/app.js").headers["content-type"].startswith("text/javascript")
-    assert [client.get(path).status_code for path in ("static/%2e%2e/app.py", "static/..%2fapp.py")] == [404, 404]
+def test_only_the_pages_own_files_are_served_and_only_they_may_be_kept(client):
+    folder = re.search(r'"(static/\w+)/app.js"', client.get("").text)[1]
+    script = client.get(f"{folder}/app.js").headers
+    assert script["content-type"].startswith("text/javascript") and "immutable" in script["cache-control"]
+    for path in f"{folder}/%2e%2e/app.py", f"{folder}/..%2f..%2fapp.py", "static/0/app.js":
+        assert client.get(path).status_code == 404
+    for path in "", "api/examples/thumbnails?id=1", "api/examples/1/photo":
+        assert client.get(path).headers["cache-control"] == "no-store"
 
 
 def test_a_token_of_ones_own_stays_out_of_logs_and_the_command_says_that_the_page_will_ask(gallery, monkeypatch):

@@ -175,6 +175,14 @@ def test_a_draft_is_learned_in_one_transaction_or_not_at_all(client, gallery, ph
     assert client.post(f"api/undo/{done['undo']}").status_code == 204 and labellings(gallery) == before
 
 
+def test_a_draft_that_was_left_gives_its_room_to_another(client, photo, monkeypatch):
+    monkeypatch.setattr("lookalike.gallery.editor.KEPT", 1)
+    left, new = (client.post("api/drafts").json()["id"] for _ in range(2))
+    for draft, idle, status in (left, 1000, 200), (new, 1000, 409), (new, 0, 200), (new, 0, 409), (left, 0, 404):
+        monkeypatch.setattr("lookalike.web.drafts.IDLE", idle)
+        assert client.upload(f"drafts/{draft}", photo, label="arch").status_code == status
+
+
 def test_a_batch_that_fails_part_way_or_whose_undo_is_refused_changes_nothing(client, gallery, photos, monkeypatch):
     files, before = [("photo", each.read_bytes()) for each in photos.glob("*/*.jpg")], labellings(gallery)
     with monkeypatch.context() as patch:

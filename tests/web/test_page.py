@@ -83,7 +83,9 @@ def test_each_tag_is_confirmed_or_denied_on_its_own(visit, client, gallery, phot
     assert newest(gallery).labelling == Labelling(frozenset(["arch"]), frozenset(["tower"]))
 
 
-def test_locate_counts_its_boxes_and_each_is_confirmed_corrected_or_denied(visit, client, gallery, shelves):
+def test_locate_counts_its_boxes_and_each_is_confirmed_corrected_or_denied(
+    visit, client, gallery, shelves, monkeypatch
+):
     folder, instances = shelves
     page = visit(client)
     choose(page, folder / "a.png")
@@ -91,8 +93,10 @@ def test_locate_counts_its_boxes_and_each_is_confirmed_corrected_or_denied(visit
     answered(page, "3 things")
     expect(page.locator(".counts li")).to_have_text(["2 × arch", "1 × tower"])
     expect(page.locator(".scores .name")).to_have_text(["1. arch", "2. tower", "3. arch"])
-    button(page, "Box 2: tower").click()
-    expect(page.get_by_alt_text("An example of tower")).to_be_visible()
+    with monkeypatch.context() as patch:
+        patch.setattr("lookalike.methods.locate.pipeline.Locator.instances", None)  # evidence looks for no boxes again
+        button(page, "Box 2: tower").click()
+        expect(page.get_by_alt_text("An example of tower")).to_be_visible()
     arch, tower = frozenset(["arch"]), frozenset(["tower"])
     for (_, box), (press, typed, news, said) in zip(
         instances,

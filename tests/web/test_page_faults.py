@@ -111,7 +111,7 @@ def test_one_failed_poll_ends_nothing_and_changes_from_elsewhere_are_shown(visit
 
 def test_lost_answers_and_lost_pictures_are_asked_for_again(visit, serve, folder):
     page = visit(serve(review=folder), "#api", expected=[LOST])
-    answers, pictures = Gate(page, "api/review\\?"), Gate(page, "/photo\\?")
+    answers, pictures = Gate(page, "api/review\\?"), Gate(page, "/thumbnails\\?")
     link(page, "Review").click()
     answers.wait().open(lose=True)
     pictures.wait().open(lose=True)

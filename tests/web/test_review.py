@@ -1,11 +1,18 @@
 import os
 import shutil
 import threading
+from base64 import b64decode
 
 import pytest
 from scenes import save, scene, view
+from web.pages import PATIENCE
 
 from lookalike import Gallery, Library, LookalikeError, workers
+from lookalike.features.networks.siglip2 import Siglip2
+from lookalike.features.sift import Sift
+from lookalike.methods.auto import matching
+from lookalike.web import reader
+from lookalike.web.work import Work
 
 
 def finished(client, **parameters):
@@ -70,6 +77,9 @@ def test_an_empty_gallery_lists_every_photo_and_a_library_follows_its_folder(ser
     after = client.awaited("review", lambda found: ids(found).get("new.jpg") not in (None, ids(before)["new.jpg"]))
     assert client.get(f"api/review/{ids(before)['new.jpg']}/photo").status_code == 404
     assert client.get(f"api/review/{ids(after)['new.jpg']}/photo?size=320").headers["original-size"] == "320 240"
+    old, new = ids(before)["new.jpg"], ids(after)["new.jpg"]
+    ((id, url),) = client.read("review/thumbnails", id=[old, new]).items()
+    assert (id, b64decode(url.partition(",")[2])) == (new, client.get(f"api/review/{new}/photo?size=320").content)
 
 
 def test_a_file_that_was_replaced_is_not_taught_in_the_place_of_the_one_that_was_seen(serve, gallery, folder):
@@ -91,18 +101,106 @@ def test_each_tag_is_settled_separately_also_for_a_copy_of_an_example(serve, fol
     assert ids(finished(client, tag="bridge")).keys() == known.keys()
 
 
-@pytest.mark.skipif(workers.threads() < 2, reason="there is no core to leave")
-def test_photos_that_nobody_waits_for_leave_a_core_to_requests(serve, gallery, photo, tmp_path, monkeypatch):
-    for seed in range(workers.threads()):
-        save(scene(seed, (96, 72)), tmp_path / "folder" / f"{seed}.jpg")
-    client, may_answer, answers = serve(review=tmp_path / "folder"), threading.Event(), gallery.answers
+def test_after_a_lesson_the_kept_photos_get_the_gallerys_own_answers_with_only_the_new_example_searched(
+    serve, gallery, folder, monkeypatch
+):
+    save(view(scene(9), 3), folder / "other.jpg")
+    known = ids(finished(client := serve(review=folder)))
+    with monkeypatch.context() as patch:
+        searched, nearest = [], matching.nearest
+        patch.setattr(Sift, "describe", None)
+        patch.setattr(matching, "nearest", lambda *given: searched.append(len(given[0])) or nearest(*given))
+        assert client.post("api/review", json=[{"id": known["new.jpg"], "label": ["mill"]}]).json()["examples"] == 1
+        answers = finished(client)["answers"]
+    assert set(searched) <= {0, 1} and len(answers) == 7
+    for each in answers:
+        assert each["score"] == gallery.identify(folder / each["image"])[0].confidence
+
+
+def test_only_so_many_photos_are_kept_and_those_are_the_least_sure(serve, folder, monkeypatch):
+    monkeypatch.setattr(reader, "KEPT", 2)
+    client = serve(review=folder)
+    client.awaited("keywords")
+    kept = {*client.site.librarian.reader._kept}
+    margins = {each["id"]: abs(each["score"] - 0.5) for each in client.read("review")["answers"]}
+    assert sorted(map(margins.get, kept)) == sorted(margins.values())[:2]
+
+
+def test_a_lesson_from_the_library_reuses_its_embedding_and_stores_what_one_from_the_file_would(
+    serve, unsorted, tmp_path, monkeypatch
+):
+    (expected := Gallery(tmp_path / "expected")).learn(unsorted["review"] / "bike-0.jpg", label="bike")
+    client = serve(gallery := Gallery(tmp_path / "new"), **unsorted)
+    monkeypatch.setattr(Siglip2, "describe", None)
+    id = ids(finished(client))["bike-0.jpg"]
+    client.post("api/examples", data={"id": id, "label": "bike"}).raise_for_status()
+    for name, kind in expected.examples().kinds.items():
+        own = gallery.examples().kinds[name]
+        assert own.packed.tobytes() == kind.packed.tobytes()
+        assert own.descriptors.rows.tobytes() == kind.descriptors.rows.tobytes()
+
+
+def test_photos_in_sight_take_the_cores_from_the_others(serve, folder, monkeypatch):
+    client, features = serve(review=folder), reader._Resumable.features
     client.awaited("status", lambda found: not found["library"]["scanning"])
-    monkeypatch.setattr(gallery, "answers", lambda *arguments: may_answer.wait() and answers(*arguments))
+    is_stuck, may_go_on = threading.Event(), threading.Event()
+
+    def endless(query, *arguments, **options):
+        while not (query.ref.name.endswith("tower/3.jpg") or may_go_on.wait(0.01)):
+            is_stuck.set()
+            features(query, *arguments, **options)
+        return features(query, *arguments, **options)
+
+    monkeypatch.setattr(reader._Resumable, "features", endless)
+    monkeypatch.setattr(client.site.work, "room", lambda *arguments: 1)
     try:
-        assert client.read("review")["waiting"] == workers.threads()
-        assert client.upload("preview", photo).status_code == 200
+        last = ids(client.read("review"))["tower/3.jpg"]
+        assert is_stuck.wait(PATIENCE)
+        assert client.awaited("review", lambda found: found["answers"][0]["label"], first=last)["waiting"] == 6
     finally:
-        may_answer.set()
+        may_go_on.set()
+
+
+@pytest.mark.parametrize(("cores", "rooms"), [(1, [1, 1, 1, 0, 0]), (2, [2, 1, 1, 0, 0]), (8, [8, 7, 7, 6, 6])])
+def test_work_in_the_background_leaves_cores_to_requests_and_to_a_page_that_is_being_drawn(cores, rooms, monkeypatch):
+    monkeypatch.setenv("LOOKALIKE_THREADS", str(cores))
+    monkeypatch.setattr("lookalike.web.work._DRAWING", 3600)
+    work = Work()
+    found = [work.room(0, False), work.room(1, False)]
+    work.expect_drawing()
+    found += [work.room(0, True), work.room(0, False)]
+    work.jobs = 1
+    assert [*found, work.room(0, True)] == rooms
+
+
+def test_a_scan_that_has_every_core_holds_up_no_request(serve, photo, tmp_path, monkeypatch):
+    for seed in range(workers.threads() + 1):
+        save(scene(seed, (96, 72)), tmp_path / "folder" / f"{seed}.jpg")
+    may_scan, scanning, describe = threading.Event(), threading.Semaphore(0), Sift.describe
+
+    def slowly(extractor, pixels):
+        if pixels.shape[1] == 96:
+            scanning.release()
+            may_scan.wait()
+        return describe(extractor, pixels)
+
+    monkeypatch.setattr(Sift, "describe", slowly)
+    try:
+        client = serve(review=tmp_path / "folder")
+        assert all(scanning.acquire(timeout=PATIENCE) for _ in range(workers.threads()))
+        replies = client.post("api/identify", files=[("photo", photo.read_bytes())] * 2).json()
+        assert [each["label"] for each in replies] == ["arch"] * 2
+    finally:
+        may_scan.set()
+
+
+def test_photos_on_a_drive_that_was_away_are_answered_when_it_is_back(serve, folder, tmp_path):
+    Library(tmp_path / "library").scan(folder, features="sift")
+    away = folder.rename(tmp_path / "away")
+    client = serve(library=tmp_path / "library")
+    assert client.awaited("review", lambda found: not (found["waiting"] or found["total"]))["failed"] >= 7
+    away.rename(folder)
+    assert client.awaited("review", lambda found: not (found["waiting"] or found["failed"]))["total"] == 7
 
 
 def test_odd_and_unreadable_files_do_not_stop_the_review(serve, folder):

@@ -3,6 +3,6 @@
 A request passes `metrics`, `access` (who may ask), `uploads` (how much they may send) and `retries` to one of the
 `routes`, which hands whatever needs the cores to `work`, and enters whatever it changes in the `history`.
 
-With a library, the `librarian` holds what works in the background: `catalogue` keeps it scanned, `review` answers for
-its photos, `discovery` groups them, and `export` writes their keywords.
+With a library, the `librarian` holds what works in the background: `catalogue` keeps it scanned, `reader` answers for
+its photos, `review` ranks those answers, `discovery` groups the photos, and `export` writes their keywords.
 """

@@ -17,12 +17,11 @@ _TOKEN = re.compile(r"[\w.~+/=-]{16,}", re.ASCII)
 _ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://([a-z0-9.-]+|\[[0-9a-f:]+\])(:\d+)?")
 _HOST = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d+)?")
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; base-uri 'none'; form-action 'none'; "
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; form-action 'none'; "
     "frame-ancestors 'none'; require-trusted-types-for 'script'",
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",  # or a forgotten example would live on in the browser's cache
 }
 
 
@@ -101,6 +100,7 @@ class Guard:
             if message["type"] == "http.response.start":
                 sent = MutableHeaders(scope=message)
                 sent.update(_HEADERS)
+                sent.setdefault("Cache-Control", "no-store")  # or a forgotten example would live on in the browser
                 if "sec-fetch-site" not in headers:  # over plain HTTP, browsers ignore this one and complain of it
                     del sent["Cross-Origin-Opener-Policy"]
             await send(message)

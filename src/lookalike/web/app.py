@@ -1,15 +1,10 @@
 """The routes, the page and the guards, put together."""
 
-import mimetypes
-from pathlib import Path
-
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
-from starlette.responses import FileResponse, RedirectResponse
-from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from lookalike.errors import GalleryError, LibraryError, LookalikeError
@@ -17,14 +12,13 @@ from lookalike.gallery.editor import ConflictError
 from lookalike.settings import release
 from lookalike.web.access import Guard
 from lookalike.web.metrics import Measured
+from lookalike.web.page import add_page
 from lookalike.web.replies import refusal
 from lookalike.web.retries import Retries
 from lookalike.web.routes import browsing, changing, exporting, finding, recognising, reviewing, teaching, watching
 from lookalike.web.routes.shapes import Refusal
 from lookalike.web.site import Site
 from lookalike.web.uploads import FIELDS, PHOTOS, Uploads
-
-_STATIC = Path(__file__).with_name("static")
 
 
 def create_app(site: Site) -> ASGIApp:
@@ -60,7 +54,7 @@ def create_app(site: Site) -> ASGIApp:
             api.include_router(router, prefix="/api", dependencies=token)
     api.include_router(watching.metrics, dependencies=token)
     api.include_router(watching.health, prefix="/api")
-    _add_page(api)
+    add_page(api, site.work)
     _add_refusals(api, site)
     app: ASGIApp = Measured(
         Guard(Uploads(api if access.public else Retries(api), site.max_upload), access), site.metrics
@@ -87,13 +81,6 @@ A refusal is `{{"error": "the cause"}}`, with one of these statuses.
 - `409`: the gallery or library is not as the request says, or not ready, so nothing was changed
 - `413`: the request is over a limit
 - `503`: the server is busy, if it sends `Retry-After`, or else cannot use the gallery or library"""
-
-
-def _add_page(api: FastAPI) -> None:
-    mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which browsers will not run
-    api.add_route("/", lambda request: FileResponse(_STATIC / "index.html"))
-    api.add_route("/docs", lambda request: RedirectResponse("./#api"))
-    api.mount("/static", StaticFiles(directory=_STATIC))
 
 
 def _add_refusals(api: FastAPI, site: Site) -> None:

@@ -15,8 +15,7 @@ from starlette.exceptions import HTTPException
 from lookalike.api import Library
 from lookalike.batch.scanning import Scan
 from lookalike.errors import LookalikeError, PhotoError
-from lookalike.library.photos import Photos
-from lookalike.photos.photo import Box, PhotoRef, Unreadable
+from lookalike.library.photos import Photos, Scanned
 from lookalike.text import printable
 
 _REST = 10  # during a scan, times as long as listing the photos took
@@ -35,6 +34,7 @@ class Entry(NamedTuple):
 class Contents:
     """The photos at one revision of the library."""
 
+    revision: str
     photos: Photos
     folders: tuple[str, ...]  # that are scanned
     entries: Mapping[str, Entry]  # by id, in order of name
@@ -46,29 +46,33 @@ class Contents:
         return {each.path: each for each in self.entries.values()}
 
     @cached_property
+    def listed(self) -> list[Entry]:
+        return [*self.entries.values()]
+
+    @cached_property
+    def places(self) -> dict[str, list[int]]:
+        """By digest, where each picture's copies are `listed`."""
+        places: dict[str, list[int]] = {}
+        for place, each in enumerate(self.listed):
+            places.setdefault(each.digest, []).append(place)
+        return places
+
+    @cached_property
     def distinct(self) -> dict[str, Entry]:
         """By digest, the first of each picture's copies."""
-        return {each.digest: each for each in reversed([*self.entries.values()])}
+        return {digest: self.listed[places[0]] for digest, places in self.places.items()}
 
     def entry(self, id: str) -> Entry:
         if id not in self.entries:
             raise HTTPException(404, f"the library has no photo with the id {id!r}")
         return self.entries[id]
 
-    def ref(self, entry: Entry) -> PhotoRef:
+    def ref(self, entry: Entry) -> Scanned:
         """Only while the file is the one that was scanned, and so the one that the user has seen."""
         (record,) = self.photos.records([entry.number])
         if record is None or (ref := record.ref).stamp() != ref.scanned or _leads_out(record.path, self.folders):
             raise PhotoError("it is out of reach, or has changed since it was scanned")
         return ref
-
-    def region(self, id: str, box: Box | None = None) -> PhotoRef:
-        """To teach or to search with, under the name that the page shows. One that is out of reach fails when read."""
-        entry = self.entry(id)
-        try:
-            return PhotoRef(self.ref(entry).image, entry.name, box=box)
-        except PhotoError as error:
-            return PhotoRef(Unreadable(Path(entry.path), str(error)), entry.name)
 
 
 class Catalogue:
@@ -82,6 +86,7 @@ class Catalogue:
         self.done = self.total = 0
         self.error: str | None = None  # what stopped the scanning
         self._contents: Contents | None = None
+        self._trips = 0  # how often the folders that are out of reach have changed
         self._due = 0.0  # when the photos may be listed again during a scan
         self._listing, self._stop = threading.Lock(), threading.Event()
         self._scanner = threading.Thread(target=self._keep_scanning, name="lookalike-scan", daemon=True)
@@ -94,16 +99,21 @@ class Catalogue:
         if self._scanner.is_alive():
             self._scanner.join()
 
+    def revision(self, photos: Photos) -> str:
+        """It also changes when a drive goes away or comes back, which changes nothing in the library."""
+        return f"{photos.revision}.{self._trips}"
+
     def contents(self) -> Contents:
         with self._listing:
             photos, started = self.library.photos(), time.monotonic()
             is_due = not self.is_scanning or started >= self._due
-            if self._contents is None or (self._contents.photos.revision != photos.revision and is_due):
+            if self._contents is None or (self._contents.revision != self.revision(photos) and is_due):
                 self._contents = self._list(photos)
                 self._due = started + _REST * (time.monotonic() - started)
             return self._contents
 
     def _list(self, photos: Photos) -> Contents:
+        revision = self.revision(photos)
         folders = (self._folder,) if self._folder else tuple(filter(os.path.isdir, self.library.sources()))
 
         def name_of(path: str) -> str | None:
@@ -122,16 +132,18 @@ class Catalogue:
                 id = hashlib.sha256(os.fsencode(record.path) + record.digest.encode()).hexdigest()[:16]
                 entries.append(Entry(id, name, record.path, record.digest, record.size, record.number))
         failures = {path: (name, printable(why)) for path, why in photos.failures().items() if (name := name_of(path))}
-        return Contents(photos, folders, {e.id: e for e in sorted(entries, key=lambda e: e.name)}, left_out, failures)
+        by_id = {each.id: each for each in sorted(entries, key=lambda each: each.name)}
+        return Contents(revision, photos, folders, by_id, left_out, failures)
 
     def _keep_scanning(self) -> None:
         unreadable = 0  # every round counts these among its files
+        away: Mapping[str, int] = {}
 
         def report(scan: Scan) -> None:
-            nonlocal unreadable
+            nonlocal unreadable, away
             if scan.stage == "done":
-                self._due = 0
-                self.contents()  # so that no request has to wait for it
+                self._due, self._trips, away = 0, self._trips + (scan.away != away), scan.away
+                _ = self.contents().distinct  # so that no request has to wait for it
                 self.is_scanning, unreadable = scan.done < scan.total, len(scan.failures)
             elif scan.total > unreadable:
                 self.is_scanning = True

@@ -28,11 +28,15 @@ class Discovery:
             self._groups = [each.split() for each in kept["groups"].tobytes().decode().splitlines()]
             self._basis, self._count = str(kept["basis"]), int(kept["count"])
 
+    @property
+    def is_working(self) -> bool:
+        return bool(self._thread and self._thread.is_alive())
+
     def renew(self, contents: Contents) -> bool:
         """Return whether the groups are behind the library. Call it from the event loop."""
         is_behind = self._basis != _basis_of(contents)
         is_due = not self._catalogue.is_scanning or len(contents.entries) > _GROWTH * self._count
-        if is_behind and is_due and not (self._thread and self._thread.is_alive()):
+        if is_behind and is_due and not self.is_working:
             self._thread = threading.Thread(target=self._work, args=[contents], name="lookalike-groups", daemon=True)
             self._thread.start()
         return is_behind

@@ -12,6 +12,7 @@ from lookalike.gallery.editor import Prepared
 from lookalike.web.replies import overloaded
 
 PATIENCE = 1800.0  # seconds after which a draft that nobody adds to is dropped
+IDLE = 30.0  # or sooner, where another needs its room: its page may have been closed
 _DRAFTS = 100
 
 
@@ -41,7 +42,11 @@ class Drafts:
 
     def add(self, id: str, photos: Sequence[Prepared]) -> None:
         self.photos(id)
-        if len(photos) + sum(len(each.photos) for each in self._drafts.values()) > editor.KEPT:
+        if self._held() + len(photos) > editor.KEPT:
+            latest = asyncio.get_running_loop().time() + PATIENCE - IDLE
+            for other in [key for key, each in self._drafts.items() if key != id and each.expiry.when() <= latest]:
+                self.drop(other)
+        if self._held() + len(photos) > editor.KEPT:
             raise HTTPException(409, f"at most {editor.KEPT:,} photos can wait to be saved")
         draft = self._drafts[id]
         draft.expiry.cancel()
@@ -50,6 +55,9 @@ class Drafts:
     def drop(self, id: str) -> None:
         if draft := self._drafts.pop(id, None):
             draft.expiry.cancel()
+
+    def _held(self) -> int:
+        return sum(len(each.photos) for each in self._drafts.values())
 
     def _expiry(self, id: str) -> asyncio.TimerHandle:
         return asyncio.get_running_loop().call_later(PATIENCE, self.drop, id)

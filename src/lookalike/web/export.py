@@ -17,7 +17,7 @@ from lookalike.methods.answers import Failure
 from lookalike.photos.photo import PhotoRef
 from lookalike.text import printable
 from lookalike.web.catalogue import Contents, Entry
-from lookalike.web.review import Question, Reading
+from lookalike.web.reader import Question, Reading
 
 Basis = tuple[object, ...]  # what keywords depend on: the gallery's and library's revisions, then the options
 Act = Callable[[Entry, bool], Keyworded]  # changes one photo's keywords or, with True, says what it would change
@@ -106,12 +106,16 @@ class Export:
     def is_writing(self) -> bool:
         return bool(self.real and self.real.is_running)
 
+    @property
+    def is_working(self) -> bool:
+        return self.is_writing or bool(self._trial and self._trial[1].is_running)
+
     def trial(self, basis: Basis, contents: Contents, act: Act) -> Pass:
         """It starts again whenever the basis changes."""
         if self._trial and self._trial[0] != basis:
             self._trial[1].stop()
             self._trial = None
-        self._trial = self._trial or (basis, Pass([*contents.entries.values()], act, dry_run=True))
+        self._trial = self._trial or (basis, Pass(contents.listed, act, dry_run=True))
         return self._trial[1]
 
     def write(self, id: str, revisions: tuple[str, str]) -> None:

@@ -1,5 +1,6 @@
 """The library that a server shows: where it is kept, and the work that goes on in the background for it."""
 
+import asyncio
 import hashlib
 import os
 from collections import Counter
@@ -7,17 +8,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lookalike.api import Library
+from lookalike.api import Gallery, Library
 from lookalike.errors import LookalikeError
 from lookalike.features.extractor import Extractor, working_size
 from lookalike.files import cache_folder
+from lookalike.gallery.examples import Examples
 from lookalike.library.photos import is_library
 from lookalike.methods.retrieval.signature import backbones
 from lookalike.photos.sources import some_photos
-from lookalike.web.catalogue import Catalogue
+from lookalike.web.catalogue import Catalogue, Contents
 from lookalike.web.discovery import Discovery
 from lookalike.web.export import Export
-from lookalike.web.review import Review
+from lookalike.web.reader import Reader
+from lookalike.web.review import Said, Worklist
 
 
 @dataclass(frozen=True)
@@ -61,14 +64,34 @@ class Showing:
 
 
 class Librarian:
-    def __init__(self, catalogue: Catalogue, review: Review) -> None:
-        self.catalogue, self.review = catalogue, review
+    def __init__(self, gallery: Gallery, catalogue: Catalogue, reader: Reader) -> None:
+        self._gallery, self.catalogue, self.reader = gallery, catalogue, reader
         self.discovery, self.export = Discovery(catalogue), Export()
         roles = backbones(catalogue.library.extractors())
         self.can_search, self.knows_words = bool(roles), "semantic" in roles
+        self._said: Said | None = None
+        self._worklist: Worklist | None = None
         catalogue.start()
 
+    def is_busy(self) -> bool:
+        """With a long run on every core."""
+        return self.catalogue.is_scanning or self.discovery.is_working or self.export.is_working
+
+    async def state(self) -> tuple[Contents, Examples, Said]:
+        def read() -> tuple[Contents, Examples, Said]:
+            contents, examples, said = self.catalogue.contents(), self._gallery.examples(), self._said
+            said = self._said = said if said and said.revision == examples.revision else Said.of(examples)
+            return contents, examples, said
+
+        return await asyncio.to_thread(read)
+
+    def worklist(self, contents: Contents, examples: Examples, said: Said, tag: str | None) -> Worklist:
+        last = self._worklist
+        if not (last and last.contents is contents and (last.examples.revision, last.tag) == (examples.revision, tag)):
+            last = self._worklist = Worklist(contents, examples, said, tag, self.reader.line)
+        return last
+
     def close(self) -> None:
-        self.review.close()
+        self.reader.close()
         self.export.stop()
         self.catalogue.close()

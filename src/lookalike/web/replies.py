@@ -1,5 +1,6 @@
 """Refusals and pictures as HTTP responses."""
 
+import base64
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,6 +10,8 @@ from starlette.responses import Response
 
 from lookalike.photos.photo import PhotoLike
 from lookalike.photos.reading import encode_jpeg, read_photo
+
+THUMBNAIL = 320  # pixels
 
 
 def refusal(status: int, cause: str, headers: Mapping[str, str] | None = None, **others: str) -> Response:
@@ -34,3 +37,8 @@ def picture(photo: PhotoLike, size: int) -> Response:
     """Upright, reduced and without metadata. A file is never sent as it is."""
     read = read_photo(photo, size)
     return Response(encode_jpeg(read.pixels, 85), 200, {"Original-Size": "{} {}".format(*read.size)}, "image/jpeg")
+
+
+def data_url(jpeg: bytes) -> str:
+    """For small pictures, which a browser takes many times sooner in one reply than in one each."""
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"

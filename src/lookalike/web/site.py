@@ -15,7 +15,7 @@ from lookalike.web.drafts import Drafts
 from lookalike.web.history import History, Reversal
 from lookalike.web.librarian import Librarian, Showing
 from lookalike.web.metrics import Metrics
-from lookalike.web.review import Review
+from lookalike.web.reader import Reader
 from lookalike.web.wording import described
 from lookalike.web.work import Work
 
@@ -45,7 +45,7 @@ class Site:
         self._dismissals: dict[tuple[str, str], Dismissals] = {}
         self.metrics.gauge("examples", "Examples in the gallery.", lambda: self._count(len))
         self.metrics.gauge("labels", "Labels in the gallery.", lambda: self._count(lambda held: len(held.labels)))
-        self.metrics.gauge("jobs", "Jobs that are running or waiting for a core.", lambda: self.work.jobs)
+        self.metrics.gauge("jobs", "Requests that are running or waiting for a core.", lambda: self.work.jobs)
 
     def prepare(self) -> bool:
         """Do now what would slow or fail the first request. Return whether the gallery had to be made."""
@@ -56,7 +56,8 @@ class Site:
             self.gallery.model("identify", **self.options)
         if self._showing:
             catalogue = Catalogue(self._showing.open(self.gallery.examples().extractors), self._showing.folder)
-            self.librarian = Librarian(catalogue, Review(self.gallery, self.work, self.options))
+            self.librarian = Librarian(self.gallery, catalogue, Reader(self.gallery, self.work, self.options))
+            self.work.is_pool_taken = self.librarian.is_busy
         return is_new
 
     def close(self) -> None:

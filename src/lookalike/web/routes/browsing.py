@@ -2,17 +2,19 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Response
 
+from lookalike.errors import PhotoError
 from lookalike.gallery import editor
 from lookalike.gallery.examples import Example, Examples
 from lookalike.methods.retrieval.signature import backbones
 from lookalike.photos.labels import clean_label
 from lookalike.text import printable
-from lookalike.web.replies import picture
+from lookalike.web.replies import THUMBNAIL, data_url, picture
 from lookalike.web.routes.parameters import JPEG, Here, Limit, Offset, Size
 from lookalike.web.routes.shapes import Label, Listed, Listing, Reversible, Scanning, Status, Summary
 
@@ -40,7 +42,7 @@ def status(site: Here) -> Status:
     undo, redo = (Reversible(e.id, e.text) if e else None for e in map(site.history.next, (True, False)))
     library = None
     if site.librarian and (it := site.librarian.catalogue):
-        library = Scanning(it.name, it.is_scanning, it.library.photos().revision, it.done, it.total, it.error)
+        library = Scanning(it.name, it.is_scanning, it.revision(it.library.photos()), it.done, it.total, it.error)
     return Status(site.gallery.examples().revision, site.history.turn, undo, redo, library)
 
 
@@ -91,11 +93,28 @@ def list_examples(
     return Listing(len(chosen), [Listed.of(each, not site.access.public) for each in chosen[offset : offset + limit]])
 
 
+@examples.get("/examples/thumbnails")
+def example_thumbnails(
+    site: Here,
+    id: Annotated[list[int], Query(default_factory=list, max_length=100, description="May be repeated.")],
+) -> dict[str, str]:
+    """By id, small copies of these examples, as `data:` URLs. One that is gone, or has no copy, is left out."""
+    site.work.expect_drawing()
+    held, found = site.gallery.examples(), {}
+    for each in id:
+        with suppress(HTTPException, PhotoError):
+            found[str(each)] = data_url(bytes(picture(_copy_of(held, each), THUMBNAIL).body))
+    return found
+
+
 @examples.get("/examples/{id}/photo", **JPEG)
 def example_photo(site: Here, id: int, size: Size = 2000) -> Response:
     """The gallery's reduced copy of an example's box."""
-    held = site.gallery.examples()
+    return picture(_copy_of(site.gallery.examples(), id), size)
+
+
+def _copy_of(held: Examples, id: int) -> bytes:
     copy = held.copies[number_of(held, id)].tobytes()
     if not copy.startswith(b"\xff\xd8"):
         raise HTTPException(404, f"the gallery has no copy of example {id}")
-    return picture(copy, size)
+    return copy

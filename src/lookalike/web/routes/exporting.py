@@ -11,9 +11,9 @@ from lookalike.keywords import find_exiftool, owner_of
 from lookalike.methods.answers import labels_of
 from lookalike.web import export
 from lookalike.web.export import Pass
-from lookalike.web.review import Question
+from lookalike.web.reader import Question
 from lookalike.web.routes.parameters import Here, WithLibrary
-from lookalike.web.routes.reviewing import FAILURES, state
+from lookalike.web.routes.reviewing import FAILURES
 from lookalike.web.routes.shapes import Unread
 
 router = APIRouter(tags=["Export"])
@@ -84,17 +84,17 @@ async def plan_keywords(
     """
     if embed:
         find_exiftool()
-    is_scanning, is_writing, review = librarian.catalogue.is_scanning, librarian.export.is_writing, librarian.review
-    contents, examples, _ = await state(site, librarian)
+    is_scanning, is_writing, reader = librarian.catalogue.is_scanning, librarian.export.is_writing, librarian.reader
+    contents, examples, _ = await librarian.state()
     waiting, named, plan = int(is_scanning), None, None
     if verb != "undo":
-        waiting = max(waiting, await review.renew(contents, examples, verb, contents.distinct.values()))
-        if review.error or not examples.labels:
-            raise HTTPException(409, review.error or "the gallery has no labels yet, so there is nothing to write")
+        waiting = max(waiting, reader.renew(contents, examples, verb, is_awaited=True))
+        if reader.error or not examples.labels:
+            raise HTTPException(409, reader.error or "the gallery has no labels yet, so there is nothing to write")
     if not (waiting or is_writing):
-        act, basis = export.withdrawing(contents), (examples.revision, contents.photos.revision, verb, embed)
+        act, basis = export.withdrawing(contents), (examples.revision, contents.revision, verb, embed)
         if verb != "undo":
-            readings, owner = review.readings[verb].copy(), owner_of(site.gallery.path, site.gallery.id or "")
+            readings, owner = reader.readings[verb].copy(), owner_of(site.gallery.path, site.gallery.id or "")
             act = export.writing(contents, readings, Keywording(frozenset(examples.labels), owner, verb, embed))
             named = sum(bool(labels_of(readings[each.digest].answer)) for each in contents.entries.values())
         plan = Keywords.of(librarian.export.trial(basis, contents, act))
@@ -104,11 +104,11 @@ async def plan_keywords(
 
 @router.post("/keywords", status_code=204)
 async def write_keywords(
-    site: Here, librarian: WithLibrary, plan: Annotated[str, Body(embed=True, description="The id of a finished plan.")]
+    librarian: WithLibrary, plan: Annotated[str, Body(embed=True, description="The id of a finished plan.")]
 ) -> None:
     """Start to make the changes of a plan. If the gallery or the library has changed since, it is refused with 409."""
-    contents, examples, _ = await state(site, librarian)
-    librarian.export.write(plan, (examples.revision, contents.photos.revision))
+    contents, examples, _ = await librarian.state()
+    librarian.export.write(plan, (examples.revision, contents.revision))
 
 
 @router.delete("/keywords", status_code=204)
@@ -122,13 +122,13 @@ _CSV: dict[str, Any] = {"response_class": Response, "responses": {200: {"content
 
 @router.get("/answers.csv", **_CSV)
 async def answers_table(
-    site: Here, librarian: WithLibrary, verb: Annotated[Question, Query(description="Whose answers.")] = "identify"
+    librarian: WithLibrary, verb: Annotated[Question, Query(description="Whose answers.")] = "identify"
 ) -> Response:
     """A row for each photo, as `--format csv` gives. Until all are answered it is refused with 409: ask again."""
-    is_scanning, review = librarian.catalogue.is_scanning, librarian.review
-    contents, examples, _ = await state(site, librarian)
-    waiting = await review.renew(contents, examples, verb, contents.distinct.values())
-    if waiting or is_scanning or review.error or not examples.labels:
-        raise HTTPException(409, review.error or "the photos are not all answered yet")
-    lines = export.table(contents, review.readings[verb].copy(), verb, examples.labels)
+    is_scanning, reader = librarian.catalogue.is_scanning, librarian.reader
+    contents, examples, _ = await librarian.state()
+    waiting = reader.renew(contents, examples, verb, is_awaited=True)
+    if waiting or is_scanning or reader.error or not examples.labels:
+        raise HTTPException(409, reader.error or "the photos are not all answered yet")
+    lines = export.table(contents, reader.readings[verb].copy(), verb, examples.labels)
     return Response(await asyncio.to_thread(b"".join, lines), media_type="text/csv")

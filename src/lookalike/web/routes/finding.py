@@ -9,9 +9,9 @@ from fastapi import APIRouter, Body, Form, HTTPException, Query, Response
 
 from lookalike.web.catalogue import Contents, Entry
 from lookalike.web.replies import each_of
+from lookalike.web.review import Guess
 from lookalike.web.routes.changing import dismiss
 from lookalike.web.routes.parameters import Here, Limit, Offset, Subjects, Threshold, WithLibrary
-from lookalike.web.routes.reviewing import state
 from lookalike.web.routes.shapes import Changed, Refusal, Shown
 from lookalike.web.wording import counted
 
@@ -49,7 +49,7 @@ class Group:
 @dataclass(frozen=True)
 class Groups:
     waiting: bool
-    progress: float  # of the grouping, from 0 to 1
+    progress: float | None  # of the grouping, from 0 to 1, while that goes on
     total: int
     groups: list[Group]
     dismissed: int  # photos
@@ -98,8 +98,8 @@ async def discover(
 
     `label` is the gallery's answer for most of a group's first few photos, if it has one.
     """
-    is_scanning, discovery = librarian.catalogue.is_scanning, librarian.discovery
-    contents, examples, said = await state(site, librarian)
+    is_scanning, discovery, reader = librarian.catalogue.is_scanning, librarian.discovery, librarian.reader
+    contents, examples, said = await librarian.state()
     dismissed, is_behind = await asyncio.to_thread(site.dismissed, "groups"), discovery.renew(contents)
 
     def remaining() -> tuple[list[list[Entry]], int]:
@@ -116,34 +116,35 @@ async def discover(
     groups, hidden = await asyncio.to_thread(remaining)
     page, shown, is_stale = groups[offset : offset + limit], [], False
     for entries in page:
-        guesses = [librarian.review.guess(each, examples, None) for each in entries[:_COVERS]]
+        guesses = [Guess.of(reader.readings["identify"].get(each.digest), examples) for each in entries[:_COVERS]]
         votes = Counter(each.label for each in guesses if each.chosen)
         label = next((label for label, count in votes.items() if 2 * count > len(guesses)), None)
         photos = [Shown.of(each, said) for each in (entries if group else entries[:_COVERS])]
         shown.append(Group(entries[0].id, len(entries), label, photos))
         is_stale |= any(each.stale for each in guesses)
     covers = [each for entries in page for each in entries[:_COVERS]]
-    await librarian.review.renew(contents, examples, "identify", (), covers)
-    is_waiting = is_scanning or is_behind or (is_stale and not librarian.review.error)
-    return Groups(is_waiting, discovery.progress, len(groups), shown, hidden, discovery.error)
+    reader.renew(contents, examples, "identify", soon=covers)
+    is_grouping = is_scanning or is_behind
+    is_waiting = is_grouping or (is_stale and not reader.error)
+    return Groups(is_waiting, discovery.progress if is_grouping else None, len(groups), shown, hidden, discovery.error)
 
 
 @router.post("/discover/dismiss")
-def dismiss_photos(
+async def dismiss_photos(
     site: Here,
     librarian: WithLibrary,
     ids: Annotated[list[str], Body(min_length=1, description="Of photos.")],
     whole: Annotated[bool, Body(description="Dismiss the whole of their groups.")] = False,
 ) -> Changed:
     """Take photos out of their groups. The gallery learns nothing from it."""
-    contents = librarian.catalogue.contents()
+    contents, _, said = await librarian.state()
     entries = {*map(contents.entry, ids)}
+    text = f"Took {counted(len(entries), 'photo')} out of a group"
     if whole:
         entries |= {e for group in librarian.discovery.groups(contents) if not entries.isdisjoint(group) for e in group}
-    text = (
-        f"Dismissed a group of {len(entries):,}" if whole else f"Took {counted(len(entries), 'photo')} out of a group"
-    )
-    return dismiss(site, "groups", [each.digest for each in entries], text)
+        dismissed = await asyncio.to_thread(site.dismissed, "groups")
+        text = f"Dismissed a group of {sum(not (said.settles(e.digest) or e.digest in dismissed) for e in entries):,}"
+    return await asyncio.to_thread(dismiss, site, "groups", [each.digest for each in entries], text)
 
 
 @router.delete("/discover/dismiss")

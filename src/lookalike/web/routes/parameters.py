@@ -79,7 +79,7 @@ async def _subjects(
     if photo or site.librarian is None:
         raise HTTPException(422, "id: it names a photo of the server's library, and does not go with photo")
     contents = await asyncio.to_thread(site.librarian.catalogue.contents)
-    return [await asyncio.to_thread(contents.region, id, Box.parse(box) if box else None)]
+    return [await asyncio.to_thread(site.librarian.reader.region, contents, id, Box.parse(box) if box else None)]
 
 
 async def _threshold(

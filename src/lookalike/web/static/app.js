@@ -44,7 +44,12 @@ function page() {
   const link = ({ name, title, symbol }) =>
     symbol && h("a", { href: `#${name}`, "aria-current": name === view.name && "page" }, icon(symbol), title);
   document.title = view ? `${view.title} · ${state.gallery.name} · lookalike` : "lookalike";
-  const brand = h("span.brand", {}, h("img", { src: "static/icon.svg", alt: "", width: 28, height: 28 }), "lookalike");
+  const brand = h(
+    "span.brand",
+    {},
+    h("img", { src: import.meta.resolve("./icon.svg"), alt: "", width: 28, height: 28 }),
+    "lookalike",
+  );
   const about = view && `${state.gallery.name} · ${counted(state.gallery.examples, "example")} · `;
   return [
     h(

@@ -20,21 +20,21 @@ export const keepToken = (token) => localStorage.setItem("token", token);
 export const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
 
 /** Give the whole of the reply, as {body, headers}, so that one which is cut short counts as none. */
-export async function request(path, { patience = PATIENCE, signal, ...options } = {}, tries = 5) {
+export async function request(path, { patience = PATIENCE, signal, as = "blob", ...options } = {}, tries = 5) {
   const token = localStorage.getItem("token");
   const headers = { ...options.headers, ...(token && { Authorization: `Bearer ${encodeURI(token)}` }) };
   const signals = [signal, patience && AbortSignal.timeout(patience)].filter(Boolean);
   let response, body;
   try {
     response = await fetch(path, { ...options, headers, signal: AbortSignal.any(signals) });
-    body = await response.blob();
+    body = await response[as]();
   } catch {
     throw new Refused("the server does not answer", 0);
   }
   if (response.ok) return { body, headers: response.headers };
   if (response.headers.has("Retry-After") && tries > 1) {
     await pause(1000 * response.headers.get("Retry-After"));
-    return request(path, { patience, signal, ...options }, tries - 1);
+    return request(path, { patience, signal, as, ...options }, tries - 1);
   }
   const { error, image } = await new Response(body).json().catch(() => ({}));
   const isProxys = !error && [502, 504].includes(response.status);
@@ -51,7 +51,8 @@ export function form(fields) {
   return { method: "POST", body, patience: 0 }; // the server drops an upload that stalls
 }
 
-const call = async (path, options) => JSON.parse((await (await request(`api/${path}`, options)).body.text()) || "null");
+const call = async (path, options) =>
+  JSON.parse((await request(`api/${path}`, { ...options, as: "text" })).body || "null");
 export const get = (path, fields = {}, options = {}) => call(`${path}?${query(fields)}`, options);
 export const remove = (path, fields = {}, options = {}) =>
   call(`${path}?${query(fields)}`, { method: "DELETE", ...options });

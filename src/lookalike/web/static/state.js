@@ -4,7 +4,7 @@ import { redraw } from "./dom.js";
 import { RETRY, Refused, get } from "./server.js";
 import { alphabetical, fold } from "./text.js";
 
-const [BEAT, PUBLIC_BEAT, AGAIN] = [1000, 15_000, 400]; // ms
+const [BEAT, PUBLIC_BEAT, AGAIN, STILL] = [1000, 15_000, 400, 150]; // ms
 
 export const state = {
   gallery: null, // GET /api/gallery, with its labels in alphabetical order
@@ -18,9 +18,12 @@ export const hasLabel = (name) => state.gallery.labels.some(({ label }) => label
 async function look() {
   const before = JSON.stringify([state.status, state.error?.message]);
   try {
-    const status = await get("status", {}, { patience: 10_000 });
+    const [status, first] = await Promise.all([
+      get("status", {}, { patience: 10_000 }),
+      !state.gallery && get("gallery"),
+    ]);
     if (status.revision !== state.gallery?.revision || state.error) {
-      const gallery = await get("gallery");
+      const gallery = first || (await get("gallery"));
       if (state.gallery && state.gallery.id !== gallery.id) return location.reload(); // the page's ids are another's
       gallery.labels.sort((a, b) => alphabetical(a.label, b.label)).forEach((each) => (each.folded = fold(each.label)));
       state.gallery = gallery;
@@ -50,6 +53,9 @@ export async function follow() {
   }
 }
 
+let scrolled = -Infinity;
+addEventListener("scroll", () => (scrolled = performance.now()), { passive: true });
+
 /** Something fetched for a view, which reads it each time that it is drawn. */
 export class Resource {
   value = null;
@@ -59,10 +65,12 @@ export class Resource {
   #asked; // the version
   #answered;
   #underway = null;
+  #timer;
 
   /**
    * Another `question` drops the value, and any reply that is still to come. With another `version` the old value
-   * stands until the new one is there. It is fetched again for as long as `isUnfinished` says so of it.
+   * stands until the new one is there. It is fetched again for as long as `isUnfinished` says so of it, which may
+   * give the ms to wait.
    */
   read(question, version, fetch, isUnfinished = () => false) {
     [question, version] = [JSON.stringify(question), JSON.stringify(version)];
@@ -94,9 +102,17 @@ export class Resource {
     if (mine.signal.aborted) return;
     Object.assign(this, outcome);
     [this.#underway, this.#answered] = [null, version];
-    const delay = outcome.error ? outcome.error.mayPass && RETRY : isUnfinished(this.value) && AGAIN;
-    clearTimeout(this.timer);
-    if (delay) this.timer = setTimeout(() => this.renew(), delay);
+    const delay = outcome.error ? outcome.error.mayPass && RETRY : isUnfinished(this.value);
+    clearTimeout(this.#timer);
+    if (delay) this.#renewAfter(delay === true ? AGAIN : delay);
     redraw();
+  }
+
+  /** Not while the page is scrolling, which that would make jerky, and change cards under the finger. */
+  #renewAfter(delay) {
+    this.#timer = setTimeout(
+      () => (performance.now() - scrolled < STILL ? this.#renewAfter(STILL) : this.renew()),
+      delay,
+    );
   }
 }

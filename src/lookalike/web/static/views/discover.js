@@ -53,12 +53,13 @@ function verdicts(group, text = "Name…") {
   return [button(".primary", "edit", text, () => name(group)), button("", null, "Dismiss", dismiss)];
 }
 
+const isUnfinished = ({ waiting, progress }) => waiting && (progress !== null || 1000); // only a badge is to come
 const likeness = ({ label }) => label && `Looks like ${label}`;
 
 function all() {
   const limit = kept("limit", () => GROUPS);
   const fetch = (options) => get("discover", { limit: Math.min(limit, 1000) }, options);
-  const groups = kept("groups", () => new Resource()).read(null, [revisions(), limit], fetch, ({ waiting }) => waiting);
+  const groups = kept("groups", () => new Resource()).read(null, [revisions(), limit], fetch, isUnfinished);
   const { value, isFresh } = groups;
   for (const [id, hasEnded] of leaving) if (hasEnded && isFresh) leaving.delete(id); // an older list would still have it
   const card = (group) =>
@@ -82,7 +83,7 @@ function all() {
   const shown = value?.groups.filter(({ id }) => !leaving.has(id));
   return [
     heading("Discover", "Photos that show the same thing. Name a group, or open it to check it first."),
-    !value || value.waiting
+    !value || value.progress !== null
       ? progress("Looking for groups…", value?.progress ?? 0)
       : progress(`${counted(value.total - value.groups.length + shown.length, "group")} to name`),
     trouble(groups),
@@ -109,7 +110,7 @@ function one(id) {
     null,
     revisions(),
     (options) => get("discover", { group: id }, options),
-    ({ waiting }) => waiting,
+    isUnfinished,
   );
   const [selection, limit] = [kept("selection", () => new Selection("review")), kept("limit", () => PHOTOS)];
   const [group] = found.value?.groups ?? [];

@@ -112,7 +112,7 @@ function operation(entry) {
 
 export function draw() {
   const api = description.read(null, null, async () =>
-    JSON.parse(await (await request("openapi.json")).body.text()),
+    JSON.parse((await request("openapi.json", { as: "text" })).body),
   ).value;
   const operations = Object.entries(api?.paths ?? {}).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, rest]) => ({ path, method, ...rest })),

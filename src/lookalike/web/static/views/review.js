@@ -13,6 +13,7 @@ import { alert, button, failures, heading, notice, switcher, trouble } from "../
 import { fileName, learnedAs, progress, revisions, scoredCaption } from "./library.js";
 
 const PAGE = 48;
+const [SOON, LATER] = [150, 1000]; // ms between looks, while a card's answer is to come, and while only others' are
 
 class Sheet {
   answers = new Resource();
@@ -40,13 +41,19 @@ class Sheet {
         },
         options,
       );
-      if (this.offset && this.offset >= found.total) this.deal(0);
+      if (this.offset && this.offset >= found.total && !this.#ids.length) this.deal(0);
       const fresh = found.answers.filter(({ id }) => !this.#ids.includes(id));
       const cards = [...found.watched, ...fresh].slice(0, PAGE).map((each) => ({ ...each, isDone: each.settled }));
       if (!options.signal.aborted) this.#ids = cards.map(({ id }) => id);
       return { ...found, cards };
     };
-    return this.answers.read(this.#deals, revisions(), fetch, ({ waiting }) => waiting > 0);
+    return this.answers.read(this.#deals, revisions(), fetch, (found) => found.waiting > 0 && this.#delay(found));
+  }
+
+  #delay({ cards }) {
+    const seen = this.selection.inSight;
+    const isAwaited = ({ id, stale, settled }) => stale && !settled && (seen.includes(id) || !seen.length);
+    return cards.some(isAwaited) ? SOON : cards.length < PAGE || cards.some(({ stale }) => stale) || LATER;
   }
 
   deal(offset = this.offset) {

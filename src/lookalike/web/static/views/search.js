@@ -33,7 +33,7 @@ export function draw() {
   }
   const photo = (id || example || memory.file) && kept("photo", () => new Resource()).read(null, null, open);
   const stage = photo?.value;
-  const question = words ? { words } : stage && { id, photo: stage.file, box: stage.box };
+  const question = words ? { words } : (stage || id) && !photo.error && { id, photo: stage?.file, box: stage?.box };
   const advice = offers("search-words")
     ? "Type a few words, such as “a red kite”, or drop a photo on this page."
     : "Drop a photo on this page.";
@@ -46,9 +46,9 @@ export function draw() {
     alert(memory.complaint),
     photo && trouble(photo),
     h(
-      stage ? ".asked" : "",
+      photo ? ".asked" : "",
       {},
-      stage && h(".query", {}, stage.view(), h(".tools", {}, stage.tool(), stage.hint())),
+      photo && h(".query", {}, stage && [stage.view(), h(".tools", {}, stage.tool(), stage.hint())]),
       h("", {}, question ? hits(question) : !photo && notice("What are you looking for?", advice)),
     ),
   ];
@@ -88,8 +88,8 @@ function hits(question) {
   const fetch = (options) => upload("search", { ...question, top }, options);
   const found = kept("hits", () => new Resource()).read(box, [top, scanning || revision], fetch);
   const ids = found.value?.hits.map(({ id }) => id) ?? [];
-  const known = kept("known", () => new Resource()).read(box, [ids, revisions()], (options) =>
-    get("photos", { id: ids }, options),
+  const known = kept("known", () => new Resource()).read(box, [ids, revisions()], async (options) =>
+    ids.length ? get("photos", { id: ids }, options) : [],
   );
   const photos = new Map(known.value?.map((each) => [each.id, each]));
   const items = (found.value?.hits ?? [])

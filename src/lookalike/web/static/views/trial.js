@@ -51,7 +51,9 @@ export class Trial {
     this.evidence = value?.evidence?.find(({ label }) => label === this.shown);
     this.lack = null; // why there is no evidence, once that is known
     if (this.looking && value && !this.evidence) {
-      const fetch = (options) => upload("explain", { photo, verb, box, ...this.looking }, options);
+      // A box that was found is judged as a photo of its own, so its evidence needs no second search for boxes.
+      const fields = { photo, verb: verb === "locate" ? "identify" : verb, box: this.looking.box ?? box };
+      const fetch = (options) => upload("explain", { ...fields, label: this.looking.label }, options);
       const found = this.#evidence.read([this.#question, this.looking], this.#revision, fetch);
       this.evidence = found.value?.evidence[0];
       this.lack = found.isFresh && (found.error?.message ?? "there is no evidence to show");
