@@ -23,7 +23,7 @@ def threads() -> int:
         if not wanted.isdecimal() or int(wanted) < 1:
             raise LookalikeError(f"LOOKALIKE_THREADS is {wanted!r}, and must be a whole number from 1")
         return int(wanted)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @cache

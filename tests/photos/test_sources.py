@@ -12,7 +12,7 @@ from lookalike.gallery.labelling import DatedFolders, find_examples
 from lookalike.photos.labels import Labelling
 from lookalike.photos.photo import Box, PhotoRef
 from lookalike.photos.reading import read_photo
-from lookalike.photos.sources import find_photos
+from lookalike.photos.sources import find_photos, paths_in
 
 
 def names(entries):
@@ -122,6 +122,13 @@ def test_pixels_are_numbered_and_sources_nest(scene):
     batch = np.zeros((2, 8, 8, 3), np.uint8)
     source = [scene(), (b"bytes", [batch]), PhotoRef(b"", "mine"), np.array(["a.jpg"]), batch[0]]
     assert names(find_photos(source)) == [*(f"<image {n}>" for n in (1, 2, 3, 4)), "mine", "a.jpg", "<image 5>"]
+
+
+@pytest.mark.parametrize(
+    ("argument", "expected"), [(("a", "b"), ["a", "b"]), ([("a", "b")], ["a"]), ([("a", "b.jpg")], ["a", "b.jpg"])]
+)
+def test_the_paths_that_an_output_must_spare_are_those_that_are_read(touch, argument, expected):
+    assert list(map(str, paths_in([argument]))) == names(find_photos([argument])) == expected
 
 
 def test_sources_are_consumed_lazily():

@@ -68,7 +68,6 @@ def find(source: Source, passed_over: Counter[str], box: Box | None = None) -> I
 
 
 def _expanded(source: Any, passed_over: Counter[str], numbers: Iterator[int], depth: int) -> Iterator[SourceItem]:
-    """A verb's own arguments are at depth 1, so a (photo, labels) pair is at 2 or more."""
     is_batch = isinstance(source, np.ndarray) and (source.ndim == 4 or (source.ndim > 0 and source.dtype.kind in "OU"))
     if isinstance(source, PhotoRef):
         yield SourceItem(source)
@@ -89,7 +88,7 @@ def _expanded(source: Any, passed_over: Counter[str], numbers: Iterator[int], de
             )
     elif hasattr(source, "read"):
         raise LookalikeError("an open file is not a source: give its path, or its bytes")
-    elif depth > 1 and (labelling := _labelling_of_pair(source)):
+    elif labelling := _labelling_of_pair(source, depth):
         for item in _expanded(source[0], passed_over, numbers, depth + 1):
             yield replace(item, ref=replace(item.ref, labelling=labelling))
     elif isinstance(source, Iterable):
@@ -101,9 +100,12 @@ def _expanded(source: Any, passed_over: Counter[str], numbers: Iterator[int], de
         )
 
 
-def _labelling_of_pair(source: object) -> Labelling | None:
-    """None unless this is a photo with its labels. Text that is named like a photo or a table is a second source."""
-    if not (isinstance(source, tuple) and len(source) == 2):
+def _labelling_of_pair(source: object, depth: int) -> Labelling | None:
+    """None unless this is a photo with its labels. Text that is named like a photo or a table is a second source.
+
+    A verb's own arguments are at depth 1, so a pair is at 2 or more.
+    """
+    if not (depth > 1 and isinstance(source, tuple) and len(source) == 2):
         return None
     said = source[1]
     labels = [] if said is None else list(said) if isinstance(said, list | tuple | set | frozenset) else [said]
@@ -160,13 +162,13 @@ def some_photos(sources: Sequence[Source], passed_over: Counter[str], box: Box |
     return refs
 
 
-def paths_in(sources: Sequence[Source]) -> Iterator[Path]:
+def paths_in(sources: Sequence[Source], depth: int = 1) -> Iterator[Path]:
     """The sources that are paths, as far as they can be seen without using up an iterator."""
     for each in sources:
         if isinstance(each, str | os.PathLike):
             yield Path(each)
         elif isinstance(each, list | tuple):
-            yield from paths_in(each[:1] if _labelling_of_pair(each) else each)
+            yield from paths_in(each[:1] if _labelling_of_pair(each, depth) else each, depth + 1)
 
 
 def no_photos(sources: Sequence[Source], passed_over: Counter[str]) -> LookalikeError:
