@@ -67,7 +67,7 @@ def rs_icd(count: int = 8000, features: int = 970, labels: int = 93) -> Iterator
     expected = np.sqrt(distances).mean(axis=1).reshape(-1, labels) / DenseSift.largest_distance
     np.testing.assert_allclose(np.asarray(full.distances(query)), expected, rtol=1e-4)
 
-    ours, shorter = best_of(5, lambda: full.judge(query), lambda: short.judge(query))
+    ours, shorter = best_of(3, lambda: full.judge(query), lambda: short.judge(query), warm_up=False)
     each = np.mean([len(record.labels) for record in examples.records])
     name = f"rs-icd, {count:,} examples of {features} features, {labels} labels, {each:.0f} an example"
     yield Row(name, 1000 * ours, 1000 * peer, "ms", "faiss flat L2 for each label and round")

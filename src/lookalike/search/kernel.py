@@ -152,7 +152,7 @@ class _Writer:
         for total in (total for row in totals for total in row):
             b.store(self.splat(I32(0)), total)
         halves = (0, words // 2) if cpu.winograd else (0,)
-        with self.loop(0, words // len(halves), unroll=2 // len(halves)) as word:
+        with self.loop(0, words // len(halves), unroll=2) as word:
             queries = [
                 [self.load(self.at(panel, (word, cpu.panel), half * cpu.panel + v * cpu.lanes)) for half in halves]
                 for v in range(vectors)
