@@ -17,6 +17,7 @@ NAMES = (
     "searching",
     "discovering",
     "serving",
+    "soak",
     "page",
     "large",
     "scaling",

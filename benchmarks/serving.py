@@ -1,6 +1,5 @@
-"""`lookalike serve` on loopback: what a request costs, what many clients get, and memory over a long run."""
+"""`lookalike serve` on loopback: what a request costs, and what many clients get."""
 
-import io
 import itertools
 import multiprocessing
 import re
@@ -17,7 +16,6 @@ from pathlib import Path
 
 import httpx
 import psutil
-from PIL import Image
 
 from benchmarks.measure import Row, main
 from benchmarks.tasks import LANDMARKS, learned, photos_to_ask
@@ -25,7 +23,6 @@ from lookalike import Gallery
 from lookalike.batch.memory import keep_freed_memory
 
 CLIENTS = 16
-VERBS = *["identify"] * 8, "tag", "tag", "explain"
 COMMAND = sys.executable, "-m", "lookalike"
 
 
@@ -82,50 +79,8 @@ def batch_rate(gallery: Path, photos: Sequence[Path]) -> float:
     return (len(times) - 1) / (times[-1] - times[0])
 
 
-def thumbnail(photo: Path, size: int) -> bytes:
-    with Image.open(photo) as image:
-        image.thumbnail((size, size))
-        image.convert("RGB").save(file := io.BytesIO(), "JPEG", quality=90)
-    return file.getvalue()
-
-
-def soak(folder: Path, photos: Sequence[Path], requests: int, features: str | None, size: int) -> Iterator[Row]:
-    """Every 50th request adds an example. The peer has the same examples, and has answered a tenth as many."""
-    files = [thumbnail(photo, size) for photo in photos]
-    gallery = Gallery(folder)
-    for number in range(10):
-        gallery.learn(files[number], label=photos[number].parent.name, features=features)
-
-    def load(count: int, spare: Iterator[int]) -> tuple[int, float]:
-        """How many requests to a new server failed, and its resident MB after them."""
-
-        def fails(number: int) -> bool:
-            if number % 50 or (new := next(spare, None)) is None:
-                path, data, photo = VERBS[number % len(VERBS)], {}, files[number % len(files)]
-            else:
-                path, data, photo = "examples", {"label": photos[new].parent.name}, files[new]
-            return client.post(path, data=data, files={"photo": ("photo.jpg", photo)}).status_code != 200
-
-        with served(folder) as (client, server), ThreadPoolExecutor(CLIENTS) as clients:
-            return sum(clients.map(fails, range(count))), server.memory_info().rss / 1e6
-
-    failures, memory = load(requests, iter(range(10, len(files))))
-    added, fewer = len(gallery.examples()) - 10, requests // 10
-    name = f"serve, {requests:,} requests that add {added} examples ({features or 'default features'}, {size} px)"
-    yield Row(f"{name}: failures", failures, None, "requests")
-    yield Row(f"{name}: memory", memory, load(fewer, iter(()))[1], "MB", f"a new server on them, {fewer:,} requests")
-
-
-def run(
-    data: Path,
-    photos: int = 96,
-    requests: int = 5_000,
-    repeats: int = 2,
-    features: str | None = None,
-    soak_features: str | None = "rootsift",
-    soak_size: int = 128,
-) -> Iterator[Row]:
-    """One request beside the Python call, 16 clients beside the batch command, and 5,000 requests while learning."""
+def run(data: Path, photos: int = 96, repeats: int = 2, features: str | None = None) -> Iterator[Row]:
+    """One request beside the Python call, and 16 clients beside the batch command."""
     with tempfile.TemporaryDirectory() as name:
         gallery, others = learned(data, LANDMARKS, features, Path(name) / "gallery"), photos_to_ask(data, LANDMARKS)
         chosen = list(itertools.islice(itertools.cycle(others[:: max(1, len(others) // photos)]), photos))
@@ -135,8 +90,6 @@ def run(
             rates = [(clients_rate(client, chosen), batch_rate(gallery.path, chosen)) for _ in range(repeats)]
         ours, peer = map(max, zip(*rates, strict=True))
         yield Row(f"serve, {CLIENTS} clients", ours, peer, "photos/s", "the batch command")
-        mixed = [photo for start in range(7) for photo in others[start::7]]
-        yield from soak(Path(name) / "soak", mixed, requests, soak_features, soak_size)
 
 
 if __name__ == "__main__":
