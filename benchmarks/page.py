@@ -82,6 +82,7 @@ def measure(library: Library, gallery: Gallery) -> Iterator[Row]:
             page.goto("about:blank")
             return _seconds(partial(page.goto, f"/#{place}"), partial(_shown, page, ready))
 
+        yield Row("The first visit, to Try, with nothing in the browser's cache", opening("try", ".fan img"), None, "s")
         first = client.get("review", params={"limit": 1}).json()["answers"][0]["id"]  # a real photo, by its name
         yield Row("Discover's first groups, which it works out once", opening("discover", ".group"), None, "s")
         for name, place, ready in [

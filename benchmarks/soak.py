@@ -24,7 +24,7 @@ _PARTS = 5
 
 
 def run(data: Path, requests: int = 20_000, every: int = 25) -> Iterator[Row]:
-    """The server's resident memory in each fifth of 20,000 requests, from 16 clients."""
+    """The server's resident memory, with the files that it maps, in each fifth of 20,000 requests from 16 clients."""
     photos = photos_to_ask(data, LANDMARKS)
     with tempfile.TemporaryDirectory() as folder:
         gallery = shutil.copytree(learned(data, LANDMARKS).path, Path(folder) / "gallery")
@@ -39,9 +39,7 @@ def run(data: Path, requests: int = 20_000, every: int = 25) -> Iterator[Row]:
                 failures += well.count(False)
                 name = f"serve, requests {start + 1:,} to {start + size:,}: median memory"
                 yield Row(name, statistics.median(memory), None, "MB")
-    yield Row(
-        f"serve, {requests:,} requests, {requests // every:,} through the networks", failures, None, "failed"
-    )
+    yield Row(f"serve, {requests:,} requests, {requests // every:,} through the networks", failures, None, "failed")
 
 
 def _goes_well(client: httpx.Client, photos: Sequence[Path], number: int, every: int) -> bool:

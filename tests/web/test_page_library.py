@@ -246,3 +246,13 @@ def test_a_plan_for_keywords_follows_the_gallery(visit, serve, gallery, folder):
     told(page, "so nothing was written")
     expect(page.locator("tbody th")).to_have_text(["bridge", "gate", "tower"])
     assert not [*folder.rglob("*.xmp")]
+
+
+def test_a_folder_that_has_gone_is_said_to_be_out_of_reach_and_not_up_to_date(visit, serve, folder, tmp_path):
+    page = visit(serve(review=folder), "#review", expected=["422"])
+    reviewed(page, 7)
+    folder.rename(tmp_path / "away")
+    card(page, "new.jpg").press("Enter")
+    expect(page.get_by_alt_text("It is out of reach")).to_be_visible()
+    page.goto("/#export")
+    expect(page.get_by_text("Not every photo could be checked")).to_be_visible()

@@ -11,7 +11,7 @@ from lookalike import Gallery, Library, LookalikeError, workers
 from lookalike.features.networks.siglip2 import Siglip2
 from lookalike.features.sift import Sift
 from lookalike.methods.auto import matching
-from lookalike.web import reader
+from lookalike.web import keeping
 from lookalike.web.work import Work
 
 
@@ -118,10 +118,10 @@ def test_after_a_lesson_the_kept_photos_get_the_gallerys_own_answers_with_only_t
 
 
 def test_only_so_many_photos_are_kept_and_those_are_the_least_sure(serve, folder, monkeypatch):
-    monkeypatch.setattr(reader, "KEPT", 2)
+    monkeypatch.setattr(keeping, "KEPT", 2)
     client = serve(review=folder)
     client.awaited("keywords")
-    kept = {*client.site.librarian.reader._kept}
+    kept = {*client.site.librarian.reader.kept.queries}
     margins = {each["id"]: abs(each["score"] - 0.5) for each in client.read("review")["answers"]}
     assert sorted(map(margins.get, kept)) == sorted(margins.values())[:2]
 
@@ -141,7 +141,7 @@ def test_a_lesson_from_the_library_reuses_its_embedding_and_stores_what_one_from
 
 
 def test_photos_in_sight_take_the_cores_from_the_others(serve, folder, monkeypatch):
-    client, features = serve(review=folder), reader._Resumable.features
+    client, features = serve(review=folder), keeping.Resumable.features
     client.awaited("status", lambda found: not found["library"]["scanning"])
     is_stuck, may_go_on = threading.Event(), threading.Event()
 
@@ -151,7 +151,7 @@ def test_photos_in_sight_take_the_cores_from_the_others(serve, folder, monkeypat
             features(query, *arguments, **options)
         return features(query, *arguments, **options)
 
-    monkeypatch.setattr(reader._Resumable, "features", endless)
+    monkeypatch.setattr(keeping.Resumable, "features", endless)
     monkeypatch.setattr(client.site.work, "room", lambda *arguments: 1)
     try:
         last = ids(client.read("review"))["tower/3.jpg"]
@@ -198,9 +198,12 @@ def test_photos_on_a_drive_that_was_away_are_answered_when_it_is_back(serve, fol
     Library(tmp_path / "library").scan(folder, features="sift")
     away = folder.rename(tmp_path / "away")
     client = serve(library=tmp_path / "library")
-    assert client.awaited("review", lambda found: not (found["waiting"] or found["total"]))["failed"] >= 7
+    assert finished(client)["failed"] >= 7
+    before = client.read("status")["library"]
     away.rename(folder)
-    assert client.awaited("review", lambda found: not (found["waiting"] or found["failed"]))["total"] == 7
+    client.awaited("status", lambda found: found["library"]["revision"] != before["revision"])
+    back = finished(client)
+    assert back["total"] == 7 and "new.jpg" in ids(back)
 
 
 def test_odd_and_unreadable_files_do_not_stop_the_review(serve, folder):

@@ -4,5 +4,6 @@ A request passes `metrics`, `access` (who may ask), `uploads` (how much they may
 `routes`, which hands whatever needs the cores to `work`, and enters whatever it changes in the `history`.
 
 With a library, the `librarian` holds what works in the background: `catalogue` keeps it scanned, `reader` answers for
-its photos, `review` ranks those answers, `discovery` groups the photos, and `export` writes their keywords.
+its photos, `keeping` saves it work, `review` ranks the answers, `discovery` groups the photos, and `export` writes
+their keywords.
 """

@@ -122,7 +122,8 @@ class Catalogue:
                 return None if self._folder else printable(path)
             return printable(path[len(folder) if len(folders) == 1 else folder.rfind(os.sep) :].lstrip(os.sep))
 
-        known, entries, left_out = self._contents.by_path if self._contents else {}, [], 0
+        known = self._contents.by_path if self._contents and self._contents.folders == folders else {}
+        entries, left_out = [], 0
         for record in filter(None, photos.records(photos.numbers.tolist())):
             if (old := known.get(record.path)) and old.digest == record.digest:
                 entries.append(old._replace(number=record.number))

@@ -2,9 +2,6 @@
 
 Answers are kept by digest, so copies share one, and a moved photo keeps its own. After a change to the gallery an old
 answer stands, as a stale one, until its turn comes: first the photos on screen, and always the likeliest to change.
-
-The photos that people review are the doubtful ones, which take every step of the method. So their features and matches
-are kept, and answering one again costs little more than matching it with the new examples.
 """
 
 import asyncio
@@ -23,24 +20,20 @@ import numpy as np
 from lookalike import workers
 from lookalike.api import Gallery
 from lookalike.errors import LookalikeError, PhotoError
-from lookalike.features.extractor import Extractor, Features, working_size
 from lookalike.gallery.edits import Foreknown
 from lookalike.gallery.examples import Examples
-from lookalike.library.photos import Scanned
 from lookalike.methods.answers import Failure, Identification, Tagging
 from lookalike.methods.model import Model
-from lookalike.methods.query import Query, Render, Searched
 from lookalike.photos.labels import Labelling
 from lookalike.photos.photo import Box, PhotoRef, Unreadable
-from lookalike.photos.reading import read_photo
 from lookalike.settings import AUTO_CONFIDENCE
 from lookalike.text import printable
 from lookalike.web.catalogue import Contents, Entry
+from lookalike.web.keeping import Interrupted, Kept
 from lookalike.web.work import Work
 
 Question = Literal["identify", "tag"]
 Answer = Identification | Tagging | Failure
-KEPT = 128  # photos, at about 1.5 MB each: two sheets of Review, and the least sure of the others
 _RETRY = 30.0  # seconds after which what stopped the answering may have passed
 _SCORES = 32  # of a photo's tags that are kept, beyond those that it was given; the others count as 0
 _NEWEST = 32  # examples by whose likeness the photos are put in order
@@ -53,31 +46,8 @@ class Reading(NamedTuple):
     time: float
 
 
-class _Interrupted(Exception):
-    """Something more urgent needs the core."""
-
-
 class _Outdated(Exception):
     """The gallery has changed, and nobody has asked about it yet."""
-
-
-class _Resumable(Query):
-    """It keeps all that it has worked out, so it can be stopped before any costly step, and asked again."""
-
-    def __init__(self, ref: Scanned, extractors: Sequence[Extractor]) -> None:
-        read = partial(read_photo, ref.image, working_size(extractors))
-        super().__init__(ref, read, summary=ref.summary_for(extractors))
-        self.extractors, self.stop = extractors, Event()
-        self.doubt = 0.0  # how far its last answer was from the line between yes and no
-        self._searched: dict[tuple[str, str], Searched] = {}
-
-    def features(self, extractor: Extractor, view: str = "", render: Render | None = None) -> Features:
-        if self.stop.is_set():
-            raise _Interrupted
-        return super().features(extractor, view, render)
-
-    def searched(self, extractor: Extractor, view: str) -> Searched:
-        return self._searched.setdefault((extractor.name, view), {})
 
 
 @dataclass(eq=False)
@@ -108,7 +78,7 @@ class Reader:
         self._rounds: dict[Question, _Round] = {}
         self._wanted: _Round | None = None
         self._said: tuple[Mapping[int, Labelling] | None, set[str]] = None, set()  # by each example; `changed`
-        self._kept: dict[str, _Resumable] = {}  # by id
+        self.kept = Kept()
         self._task: asyncio.Task[None] | None = None
 
     @property
@@ -151,11 +121,7 @@ class Reader:
             return PhotoRef(Unreadable(Path(entry.path), str(error)), entry.name)
         if box:
             return PhotoRef(ref.image, entry.name, box=box)
-        outputs = summary.outputs if (summary := ref.summary_for(extractors)) else {}
-        wholes = outputs.keys() - {each.name for each in extractors if each.dim}  # these give nothing else
-        known = {name: Features.of_whole(entry.size, outputs[name]) for name in wholes}
-        if (query := self._kept.get(id)) and query.extractors == extractors:
-            known |= query.known.copy()
+        known = self.kept.query(id, ref, extractors).whole_features()
         return Foreknown(ref.image, entry.name, digest=entry.digest, features=known)
 
     def _round(self, contents: Contents, examples: Examples, question: Question) -> _Round:
@@ -237,7 +203,7 @@ class Reader:
     async def _answer(self, now: _Round, entry: Entry, stop: Event) -> None:
         try:
             answer = await self._work.aside(partial(self._read, now, entry, stop))
-        except _Interrupted:
+        except Interrupted:
             pass
         except _Outdated:
             self._wanted = None if self._wanted is now else self._wanted
@@ -250,29 +216,23 @@ class Reader:
             readings.pop(entry.digest, None)
             readings[entry.digest] = Reading(now.examples.revision, answer, time.monotonic())
             now.due.pop(entry.digest, None)
-        near = {each.id for each in (*now.in_sight, *now.soon)}
-        while len(kept := self._kept.copy()) > KEPT:
-            self._kept.pop(max(kept, key=lambda id: (id not in near, kept[id].doubt)), None)
 
     def _read(self, now: _Round, entry: Entry, stop: Event) -> Answer:
         assert now.model
         if self._gallery.examples().revision != now.examples.revision:
             raise _Outdated
-        extractors, query = now.examples.extractors, self._kept.get(entry.id)
         try:
-            ref = now.contents.ref(entry)
-            query = query if query and query.extractors == extractors else _Resumable(ref, extractors)
+            query = self.kept.query(entry.id, now.contents.ref(entry), now.examples.extractors)
             query.stop = stop
-            answer = now.model.answer(now.question, query)
-            assert isinstance(answer, Identification | Tagging)
-            scores = answer.scores.values() if isinstance(answer, Tagging) else [answer.confidence]
-            query.doubt = min(abs(each - self.line) for each in scores)
+            try:
+                answer = now.model.answer(now.question, query)
+                assert isinstance(answer, Identification | Tagging)
+                scores = answer.scores.values() if isinstance(answer, Tagging) else [answer.confidence]
+                query.doubt = min(abs(each - self.line) for each in scores)
+            finally:
+                self.kept.keep(entry.id, query, {each.id for each in (*now.in_sight, *now.soon)})
         except PhotoError as error:
-            query = None
-            self._kept.pop(entry.id, None)
             return Failure(entry.path, str(error))
-        finally:
-            self._kept |= {entry.id: query} if query else {}
         if isinstance(answer, Tagging):
             kept = {*answer.tags, *heapq.nlargest(_SCORES, answer.scores, answer.scores.__getitem__)}
             return replace(answer, scores={label: answer.scores[label] for label in kept})

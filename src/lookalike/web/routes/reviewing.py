@@ -11,7 +11,8 @@ from pydantic import BaseModel
 from lookalike.photos.labels import clean_label
 from lookalike.text import printable
 from lookalike.web.catalogue import Entry
-from lookalike.web.reader import KEPT, Question
+from lookalike.web.keeping import KEPT
+from lookalike.web.reader import Question
 from lookalike.web.replies import THUMBNAIL, data_url, picture
 from lookalike.web.review import Guess
 from lookalike.web.routes.parameters import JPEG, Here, Limit, Offset, Size, WithLibrary
@@ -82,7 +83,8 @@ async def review_answers(
     readings, worklist = reader.readings[question].copy(), librarian.worklist(contents, examples, said, wanted)
     found = await asyncio.to_thread(worklist.listing, readings, answer, slice(offset, offset + limit + _AHEAD))
     watched, in_sight = ([contents.entries[e] for e in ids if e in contents.entries] for ids in (id, first))
-    reader.renew(contents, examples, question, in_sight, [*dict.fromkeys([*watched, *found.entries])][:KEPT])
+    due = reader.renew(contents, examples, question, in_sight, [*dict.fromkeys([*watched, *found.entries])][:KEPT])
+    retried = min(due, len(found.failures))  # their files may be back
 
     def shown(entry: Entry) -> Guessed:
         guess = Guess.of(readings.get(entry.digest), examples, wanted)
@@ -93,7 +95,7 @@ async def review_answers(
         folder=librarian.catalogue.name,
         photos=len(contents.entries),
         settled=worklist.settled,
-        waiting=max(0 if reader.error else found.stale, int(is_scanning)),
+        waiting=max(0 if reader.error else found.stale, retried, int(is_scanning)),
         total=found.total,
         answers=[*map(shown, found.entries[:limit])],
         watched=[*map(shown, watched)],

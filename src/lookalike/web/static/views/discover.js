@@ -13,6 +13,7 @@ import { alert, button, heading, more, notice, trouble } from "../widgets.js";
 import { fileName, progress, revisions } from "./library.js";
 
 const [GROUPS, PHOTOS] = [24, 96]; // shown at first, and with each "Show more"
+const MOST = 960; // groups at a time
 const ENOUGH = 200; // of a group's photos become examples, and the rest are recognised from those
 // Groups go at once, and not under the user's finger some seconds later. By id, whether their action has ended.
 const leaving = new Map();
@@ -58,7 +59,7 @@ const likeness = ({ label }) => label && `Looks like ${label}`;
 
 function all() {
   const limit = kept("limit", () => GROUPS);
-  const fetch = (options) => get("discover", { limit: Math.min(limit, 1000) }, options);
+  const fetch = (options) => get("discover", { limit }, options);
   const groups = kept("groups", () => new Resource()).read(null, [revisions(), limit], fetch, isUnfinished);
   const { value, isFresh } = groups;
   for (const [id, hasEnded] of leaving) if (hasEnded && isFresh) leaving.delete(id); // an older list would still have it
@@ -92,7 +93,9 @@ function all() {
       h(".grid.groups", { tabindex: -1 }, shown.map(card)),
       !value.total &&
         (value.waiting ? notice("Looking at the photos…", "Groups appear here as they are found.") : nothing()),
-      value.total > limit && more(`Show more of the ${number(value.total)}`, () => (place.memory.limit += GROUPS)),
+      value.total > limit &&
+        limit < MOST &&
+        more(`Show more of the ${number(value.total)}`, () => (place.memory.limit += GROUPS)),
       value.dismissed > 0 && more(`Bring back ${counted(value.dismissed, "dismissed photo")}`, restore),
     ],
   ];

@@ -133,7 +133,9 @@ function planned({ id, changed, added, removed, changes, failed, failures: list,
       {},
       changed
         ? `This would change ${counted(changed, "photo")}. Nothing is written until you say so.`
-        : "The keywords are up to date: nothing would change.",
+        : failed || error
+          ? "Not every photo could be checked. In the others, nothing would change."
+          : "The keywords are up to date: nothing would change.",
     ),
     alert(error),
     h(
