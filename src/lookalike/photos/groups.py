@@ -17,8 +17,9 @@ def group_row(group: int, path: str, taught: str | None) -> list[str]:
 
 
 def is_grouped(row: Row) -> bool:
-    """`taught` alone tells it from a table of the user's own, in which a row with no label shows none."""
-    return "taught" in row.cells and not {"group", "file"}.isdisjoint(row.cells)
+    """By `taught`, or by its first columns if that was deleted. In another table, a row with no label shows none."""
+    has_taught = "taught" in row.cells and not {"group", "file"}.isdisjoint(row.cells)
+    return has_taught or tuple(row.cells)[:3] == HEADER[:3]
 
 
 class GroupNames:

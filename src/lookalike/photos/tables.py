@@ -18,7 +18,8 @@ _HEADER_WITHIN = 50  # lines
 _MAX_LINE = 2**20  # characters
 _ALIASES = {"images": "image", "label": "labels"}
 _FRAME = Path("the DataFrame")  # as a table's name, which puts its paths in the working folder
-_READ = "labels", "box", "confidence", "confirmed", "unsure", "file", "answered"  # of a DataFrame's columns
+# Of a DataFrame's columns.
+_READ = "labels", "box", "confidence", "confirmed", "unsure", "file", "answered", "group", "taught"
 _SAVE_AS = 'save it as "CSV UTF-8"'
 
 
