@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -209,11 +210,18 @@ class Library:
 
 
 def _taught(groups: list[Group], photos: Photos, gallery: Gallery) -> Iterator[Group]:
-    for group in groups:
-        asked = [photos.find(path) for path in group.spread(_ASKED + 1)[:_ASKED]]  # its least typical may be a stray
-        refs = [each.ref for each in photos.records(number for number in asked if number is not None) if each]
-        votes = Counter(each.label for each in gallery.identify(refs) if isinstance(each, Identification))
-        yield replace(group, label=next((label for label, count in votes.items() if 2 * count > len(refs)), None))
+    asked = [group.spread(_ASKED + 1)[:_ASKED] for group in groups]  # its least typical may be a stray
+    answers = gallery.answers("identify", (_as_scanned(photos, path) for paths in asked for path in paths))
+    for group, paths in zip(groups, asked, strict=True):
+        votes = Counter(each.label for each in islice(answers, len(paths)) if isinstance(each, Identification))
+        yield replace(group, label=next((label for label, count in votes.items() if 2 * count > len(paths)), None))
+
+
+def _as_scanned(photos: Photos, path: str) -> PhotoRef:
+    """Its thumbnail stands in for a file that is out of reach, or has changed."""
+    if (number := photos.find(path)) is None or (record := photos.records([number])[0]) is None:
+        return PhotoRef(Path(path), path)
+    return ref if (ref := record.ref).stamp() == ref.scanned else PhotoRef(photos.thumbnail(number) or b"", path)
 
 
 def _current(extractors: Sequence[Extractor]) -> list[Extractor]:

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import shutil
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 from samples import sample
 
-from lookalike import Gallery, GalleryError, LookalikeError
+from lookalike import Gallery, GalleryError, Library, LookalikeError
 from lookalike.features.extractor import as_bytes, unit
 from lookalike.methods.retrieval import grouping, weights
 from lookalike.methods.retrieval.neighbours import members, neighbourhoods, neighbours
@@ -50,6 +51,23 @@ def test_a_gallery_says_which_groups_are_taught(cli, index, tmp_path):
     assert (
         "Group 2: 3 photos, taught as launch" in cli("discover", index.path, "--gallery", tmp_path / "gallery").stdout
     )
+
+
+def test_groups_on_a_drive_that_is_away_are_still_known(index, album, tmp_path):
+    copy, folder = Library(shutil.copytree(index.path, tmp_path / "index")), shutil.copytree(album, tmp_path / "p")
+    copy.scan(folder, forget=album)
+    (gallery := Gallery(tmp_path / "gallery")).learn([(sample("rocket"), "launch")], features="sift")
+    shutil.rmtree(folder)
+    assert [each.label for each in copy.discover(gallery)] == [None, "launch"]
+
+
+@pytest.mark.parametrize("columns", [["group", "labels", "image"], None])
+def test_unnamed_photos_are_no_counter_examples_without_its_empty_column_or_in_pandas(index, tmp_path, columns):
+    frame = index.discover().to_pandas()
+    frame.loc[1, "labels"] = "coffee"
+    frame.to_csv(table := tmp_path / "named.csv", columns=columns, index=False)
+    (gallery := Gallery(tmp_path / "gallery")).learn(table if columns else frame, features="sift")
+    assert [each.labelling.present for each in gallery.examples().records] == [{"coffee"}] * 4
 
 
 @pytest.mark.parametrize(
