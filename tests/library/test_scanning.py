@@ -278,6 +278,7 @@ def test_mistakes_are_named_and_make_nothing(library, folder, gallery, tmp_path)
         (lambda: new.scan(scene(1)), "only photos that are files"),
         (lambda: new.scan(library), "is a library"),
         (lambda: library.scan(features="rootsift"), "was made with sift"),
+        (Library(folder).scan, "not a library: name one before the photos"),
         (lambda: Library(folder).scan(folder), "not a library: it holds other files"),
         (lambda: Library(gallery.path).scan(folder), "not a library: it is a gallery"),
         (lambda: Gallery(library.path).learn(folder), "not a gallery: it is a library"),

@@ -29,6 +29,10 @@ class SourceChanges:
         cls, store: Store, given: Sequence[Source], forget: PathLike | Sequence[PathLike], may_be_empty: bool
     ) -> SourceChanges:
         """Whatever is wrong with them is said before anything changes."""
+        if not (given or is_library(store.folder) or is_bare(str(store.folder))):
+            raise LibraryError(
+                f"{store.folder} is not a library: name one before the photos, as in `scan index photos`"
+            )
         is_new = store.header() is None
         sources = [] if is_new else store.sources()
         # By where each is now: a folder may have moved, and left a link behind.

@@ -35,7 +35,7 @@ class Hit:
     def remark(self) -> str:
         if self.copy:
             return "the query's picture" if self.copy == "exact" else "a near-copy of the query"
-        return f"the same picture as {Path(self.copy_of).name}" if self.copy_of else ""
+        return f"the same picture as {self.copy_of}" if self.copy_of else ""
 
 
 @dataclass(frozen=True)
