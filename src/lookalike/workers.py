@@ -42,6 +42,11 @@ def submit[R](function: Callable[..., R], *arguments: object) -> Future[R]:
     return _pool(threads(), os.getpid()).submit(function, *arguments)
 
 
+def meanwhile[R](job: Callable[[], R]) -> Callable[[], R]:
+    """Start it beside the caller, if there is a thread to spare. Calling what is returned, once, gives its result."""
+    return job if threads() == 1 else submit(job).result
+
+
 def ordered_map[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, on every core, reading only a little way ahead. A lone item is left free to use the cores itself."""
     rest = iter(items)
