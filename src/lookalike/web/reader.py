@@ -166,8 +166,8 @@ class Reader:
             for digest, (then, stop, _) in running.items():
                 if then is not now or digest not in chosen:
                     stop.set()
-            for digest, entry in chosen.items() if now and now is self._wanted else ():
-                if digest not in running and len(running) < len(chosen):
+            for digest, entry in chosen.items():
+                if now and now is self._wanted and digest not in running and len(running) < len(chosen):
                     running[digest] = now, (stop := Event()), asyncio.create_task(self._answer(now, entry, stop))
             if tasks := [task for *_, task in running.values()]:
                 await asyncio.wait(tasks, timeout=_TICK, return_when=asyncio.FIRST_COMPLETED)
