@@ -161,6 +161,21 @@ def test_photos_in_sight_take_the_cores_from_the_others(serve, folder, monkeypat
         may_go_on.set()
 
 
+@pytest.mark.skipif(workers.threads() < 2, reason="there is only one core")
+def test_the_last_photo_in_sight_gets_every_core(serve, folder, monkeypatch):
+    client, features, cores = serve(review=folder), keeping.Resumable.features, {}
+    client.awaited("status", lambda found: not found["library"]["scanning"])
+    id = next(each.id for each in client.site.librarian.catalogue.contents().listed if each.name == "new.jpg")
+
+    def counted(query, *arguments, **options):
+        cores[os.path.relpath(query.ref.name, folder)] = workers.threads()
+        return features(query, *arguments, **options)
+
+    monkeypatch.setattr(keeping.Resumable, "features", counted)
+    finished(client, first=id)
+    assert cores.pop("new.jpg") == workers.threads() and set(cores.values()) == {1}
+
+
 @pytest.mark.parametrize(("cores", "rooms"), [(1, [1, 1, 1, 0, 0]), (2, [2, 1, 1, 0, 0]), (8, [8, 7, 7, 6, 6])])
 def test_work_in_the_background_leaves_cores_to_requests_and_to_a_page_that_is_being_drawn(cores, rooms, monkeypatch):
     monkeypatch.setenv("LOOKALIKE_THREADS", str(cores))

@@ -160,20 +160,28 @@ class Reader:
 
     async def _run(self) -> None:
         """Keep the most urgent photos running, on as many cores as there is room for, and stop any others."""
-        running: dict[str, tuple[_Round, Event, asyncio.Task[None]]] = {}  # by digest
+        running: dict[str, tuple[tuple[_Round, bool], Event, asyncio.Task[None]]] = {}  # by digest
         while ((now := self._wanted) and now.due and not now.error) or running:
             chosen = await self._chosen(now) if now and now.due and not now.error else {}
-            for digest, (then, stop, _) in running.items():
-                if then is not now or digest not in chosen:
+            last = self._last_in_sight(now) if now else None
+            for digest, (how, stop, _) in running.items():
+                if how != (now, digest == last) or digest not in chosen:
                     stop.set()
             for digest, entry in chosen.items():
                 if now and now is self._wanted and digest not in running and len(running) < len(chosen):
-                    running[digest] = now, (stop := Event()), asyncio.create_task(self._answer(now, entry, stop))
+                    task = asyncio.create_task(self._answer(now, entry, stop := Event(), digest == last))
+                    running[digest] = (now, digest == last), stop, task
             if tasks := [task for *_, task in running.values()]:
                 await asyncio.wait(tasks, timeout=_TICK, return_when=asyncio.FIRST_COMPLETED)
             else:
                 await asyncio.sleep(_TICK)
             running = {digest: each for digest, each in running.items() if not each[2].done()}
+
+    def _last_in_sight(self, now: _Round) -> str | None:
+        """The digest of the one photo that the user is still waiting for, if it can have every core."""
+        left = {each.digest for each in now.in_sight if each.digest in now.due}
+        is_free = self._work.room(0, True) == workers.threads() > 1 and not self._work.is_pool_taken()
+        return left.pop() if is_free and len(left) == 1 else None
 
     async def _chosen(self, now: _Round) -> dict[str, Entry]:
         """By digest, the photos that should be running."""
@@ -200,9 +208,9 @@ class Reader:
                 chosen.setdefault(entry.digest, entry)
         return chosen
 
-    async def _answer(self, now: _Round, entry: Entry, stop: Event) -> None:
+    async def _answer(self, now: _Round, entry: Entry, stop: Event, spreads: bool) -> None:
         try:
-            answer = await self._work.aside(partial(self._read, now, entry, stop))
+            answer = await self._work.aside(partial(self._read, now, entry, stop), spreads)
         except Interrupted:
             pass
         except _Outdated:

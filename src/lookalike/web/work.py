@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from lookalike import workers
 from lookalike.web.replies import overloaded
 
-_DRAWING = 1.0  # seconds for which a browser is taken to be busy with the page or the pictures that it asked for
+_DRAWING, _PICTURES = 1.0, 20  # seconds for which a browser is taken to be busy with the page, or this many pictures
 
 
 class Work:
@@ -47,16 +47,19 @@ class Work:
         finally:
             self.jobs -= 1
 
-    def aside[R](self, job: Callable[[], R]) -> asyncio.Future[R]:
-        """On one thread that is not the pool's, so that neither waits for the other."""
-        return asyncio.wrap_future(self._others.submit(job))
+    async def aside[R](self, job: Callable[[], R], spreads: bool = False) -> R:
+        """On one thread that is not the pool's, so that neither waits for the other.
+
+        One that `spreads` uses the pool too, and so must not take the gallery's lock.
+        """
+        return await (asyncio.to_thread(job) if spreads else asyncio.wrap_future(self._others.submit(job)))
 
     async def with_words[R](self, job: Callable[[], R]) -> R:
         """On a thread of their own, since the first may spend minutes fetching the text model."""
         return await asyncio.wrap_future(self._reader.submit(job))
 
-    def expect_drawing(self) -> None:
-        self._drawn = time.monotonic() + _DRAWING
+    def expect_drawing(self, pictures: int = _PICTURES) -> None:
+        self._drawn = max(self._drawn, time.monotonic() + _DRAWING * min(pictures / _PICTURES, 1))
 
     def room(self, spare: int, is_watched: bool) -> int:
         """How many cores work in the background may use now. It leaves `spare` of them, if there are more.

@@ -99,7 +99,7 @@ def example_thumbnails(
     id: Annotated[list[int], Query(default_factory=list, max_length=100, description="May be repeated.")],
 ) -> dict[str, str]:
     """By id, small copies of these examples, as `data:` URLs. One that is gone, or has no copy, is left out."""
-    site.work.expect_drawing()
+    site.work.expect_drawing(len(id))
     held, found = site.gallery.examples(), {}
     for each in id:
         with suppress(HTTPException, PhotoError):

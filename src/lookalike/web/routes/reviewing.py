@@ -131,7 +131,7 @@ async def library_photos(librarian: WithLibrary, id: Ids) -> list[Shown]:
 @router.get("/review/thumbnails")
 def library_thumbnails(site: Here, librarian: WithLibrary, id: Ids) -> dict[str, str]:
     """By id, these photos' thumbnails, as `data:` URLs. One that is no longer in the library is left out."""
-    site.work.expect_drawing()
+    site.work.expect_drawing(len(id))
     contents = librarian.catalogue.contents()
     found = {each: contents.photos.thumbnail(contents.entries[each].number) for each in id if each in contents.entries}
     return {each: data_url(jpeg) for each, jpeg in found.items() if jpeg}
