@@ -8,13 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.packages import made_photos
 from benchmarks.tasks import set_of, some, work_folder
 from lookalike import Library
 from lookalike.library.photos import Photos
 from lookalike.photos.photo import PhotoRef
 from lookalike.photos.sources import find
 
-_SOURCES = "search-things", "search-logos", "discover-things", "identify-flowers-1", "identify-sports-3"
+_SOURCES = (
+    *("search-things", "search-logos", "discover-things"),
+    *("identify-dvds-1", "identify-flowers-1", "identify-sports-3"),
+)
 # A library's things, the most photos of each, its unrelated everyday photos, and the things of other sets beside them.
 _THINGS, _PHOTOS = [1, 3, 8, 20, 40, 60], [2, 4, 6, 8, 12, 20, 45]
 _STRANGERS, _OTHERS = [8, 50, 200, 200], [0, 0, 10, 40]
@@ -45,6 +49,8 @@ def things(data: Path) -> dict[str, dict[str, list[Labelled]]]:
     whole = {ref.name: (ref, label) for table in tables for ref, label in rows_of(data, *table) if ref.box is None}
     for ref, label in whole.values():
         found[label.partition("/")[0]][label].append((ref, label))
+    for path, label in made_photos(data):
+        found[label.partition("/")[0]][label].append((PhotoRef(path, path), label))
     return found
 
 

@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.libraries import Episode, average_precision, bcubed, episodes, scanned, set_names, task_sets
 from benchmarks.measure import fitting_parser
+from benchmarks.packages import MADE
 from lookalike import workers
 from lookalike.library.photos import Photos
 from lookalike.methods.auto.fusion import Terms, weighted
@@ -82,7 +83,10 @@ def searches(name: str, episode: Episode, photos: Photos, numbers: dict[str, int
 
 
 def merges(name: str, episode: Episode, photos: Photos, numbers: dict[str, int]) -> Case:
-    """A merge is right if it raises BCubed's precision and recall together, and is worth as much as it changes them."""
+    """A merge is right if it raises BCubed's precision and recall together, and is worth as much as it changes them.
+
+    Only this set's things are scored, or weights that were fitted without another set would still have learned from it.
+    """
     library, labels, names = held(episode, numbers)
     tree = Tree.of(photos.vectors[EMBEDDING][library])
     counts = np.zeros((2 * len(tree.merges) + 1, len(names) + 1))
@@ -90,17 +94,19 @@ def merges(name: str, episode: Episode, photos: Photos, numbers: dict[str, int])
     for node, pair in enumerate(tree.merges, len(tree.merges) + 1):
         counts[node] = counts[pair].sum(axis=0)
     sizes, things = counts.sum(axis=1, keepdims=True), counts[-1, :-1]
-    score = (counts[:, :-1] ** 2 / things * (1 / sizes + 1 / things)).sum(axis=1)
+    is_own = np.array([each.startswith(f"{name}/") for each in names], bool)
+    score = (counts[:, :-1] ** 2 / things * (1 / sizes + 1 / things)) @ is_own
     gain = score[len(tree.merges) + 1 :] - score[tree.merges].sum(axis=1)
     gain[(counts[:, -1:] == sizes)[tree.merges, 0].all(axis=1)] = -_STRANGERS
-    return Case(name, tree.signals, gain > 0, np.abs(gain) / max(len(names), _FEW), labels, tree)
+    scored = np.where(np.append(is_own, False)[labels], labels, -1)
+    return Case(name, tree.signals, gain > 0, np.abs(gain) / max(is_own.sum(), _FEW), scored, tree)
 
 
 def fit(cases: Sequence[Case]) -> Terms:
-    """Each set of photos counts alike."""
+    """Each real set of photos counts alike, and the made sets as one together."""
     names, totals = list(cases[0].signals), Counter()
     for each in cases:
-        totals[each.photos] += 1 if each.tree else each.truth.sum()
+        totals[each.photos] += (1 if each.tree else each.truth.sum()) * (len(MADE) if each.photos in MADE else 1)
     x = np.vstack([np.column_stack([each.signals[name] for name in names]) for each in cases])
     truth = np.concatenate([each.truth for each in cases])
     worth = np.concatenate([each.worth / totals[each.photos] for each in cases])
@@ -148,7 +154,7 @@ def write(cases: dict[str, dict[str, list[Case]]], without: Sequence[str], path:
 
 def main() -> None:
     parser = fitting_parser(__doc__, "weights fitted without each set")
-    parser.add_argument("--episodes", type=int, default=9, help="how many libraries of each set to search")
+    parser.add_argument("--episodes", type=int, default=18, help="how many libraries of each set to search")
     arguments = parser.parse_args()
     cases = all_cases(arguments.data, arguments.episodes)
     write(cases, [], arguments.output)
