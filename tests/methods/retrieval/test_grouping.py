@@ -12,7 +12,7 @@ from samples import sample
 
 from lookalike import Gallery, GalleryError, Library, LookalikeError
 from lookalike.features.extractor import as_bytes, unit
-from lookalike.methods.retrieval import grouping, weights
+from lookalike.methods.retrieval import graph, grouping, signature, weights
 from lookalike.methods.retrieval.neighbours import members, neighbourhoods, neighbours
 
 
@@ -149,3 +149,22 @@ def test_the_cut_has_the_greatest_sum_of_log_odds(seed):
 
     found = replace(tree, signals={"odds": odds}).cut({"odds": 1})
     assert worth(as_sets(members(found))) == max(map(worth, cuts(16)))
+
+
+def test_a_merge_is_described_by_the_pairs_across_it():
+    rows, _ = planted([5, 3], strangers=4)
+    tree, vectors, below = grouping.Tree.of(rows), signature.vectors(rows), [[leaf] for leaf in range(len(rows))]
+    links = graph.links(vectors @ vectors.T)
+    whitened = np.linalg.cholesky(links)  # vectors with those cosines
+    for merge, (a, b) in enumerate(tree.merges):
+        one, other = sorted([below[a], below[b]], key=len)
+        below.append(one + other)
+        expected = {
+            "similarity": (vectors[one] @ vectors[other].T).mean(),
+            "link": links[np.ix_(one, other)].mean(),
+            "closest": links[np.ix_(one, other)].max(),
+            "centres": unit(whitened[one].sum(axis=0)) @ unit(whitened[other].sum(axis=0)),
+            "smaller": 1 - 1 / len(one),
+            "larger": np.log(len(other)),
+        }
+        assert {name: each[merge] for name, each in tree.signals.items()} == pytest.approx(expected, abs=1e-4)

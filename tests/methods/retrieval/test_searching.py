@@ -14,7 +14,8 @@ from lookalike import Failure, Library, LibraryError, LookalikeError
 from lookalike.features.extractor import as_bytes, unit
 from lookalike.features.networks.backbone import Backbone
 from lookalike.methods.auto.fusion import weighted
-from lookalike.methods.retrieval import neighbours, searching, signature, weights
+from lookalike.methods.auto.verification import Verified
+from lookalike.methods.retrieval import graph, neighbours, searching, signature, weights
 from lookalike.methods.retrieval.verification import Picture
 
 COFFEE = {"coffee 1", "coffee 2", "coffee 3", "coffee small"}
@@ -95,6 +96,26 @@ def test_a_thing_is_found_however_many_photos_it_has(index, count):
     found = searching.findings(photos, as_bytes(vectors[0]), query, np.arange(1, len(shows)))
     odds = weighted(weights.shipped(index.photos())["search"], searching.signals(found))
     assert np.flatnonzero(odds > 0).tolist() == list(range(min(count, 300)))
+
+
+def odds_in_a_crowd(index, agreements):
+    """Of photos that are all equally like the query, among strangers. One whose agreement is None was not verified."""
+    rng, count = np.random.default_rng(0), len(agreements)
+    vectors = unit(1.3 * (np.arange(201) <= count)[:, None] * rng.normal(size=400) + rng.normal(size=(201, 400)))
+    numbers, points = np.arange(1, 201), np.zeros((60, 2), np.float32)
+    verified = {n: Verified(n, np.eye(3), points, points, e) for n, e in enumerate(agreements, 1) if e is not None}
+    whitened = graph.whitened((vectors @ vectors.T).astype(np.float32))
+    found = searching.Findings(numbers, vectors[1:] @ vectors[0], numbers, numbers, whitened, verified)
+    return weighted(weights.shipped(index.photos())["search"], searching.signals(found))[:count]
+
+
+def test_look_alikes_that_align_are_left_out_beside_photos_that_agree_better(index):
+    assert (odds_in_a_crowd(index, [0.9] * 6 + [0.25] * 4) > 0).tolist() == [True] * 6 + [False] * 4
+    assert (odds_in_a_crowd(index, [0.25] * 4) > 0).all()
+
+
+def test_photos_past_those_that_are_verified_count_as_their_company_does(index):
+    assert np.mean(odds_in_a_crowd(index, [0.9] * 24 + [None] * 20)[24:] > 0) > 0.8
 
 
 def test_a_deleted_photo_is_no_hit_and_one_that_is_away_still_is(index, album, tmp_path):

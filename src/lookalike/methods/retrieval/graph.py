@@ -1,4 +1,4 @@
-"""What a set of photos says of its own pairs. Each function takes the (n, n) cosines between them."""
+"""What a set of photos says of its own pairs. The functions take the (n, n) cosines between them."""
 
 import numpy as np
 
@@ -38,14 +38,18 @@ def whitened(cosines: Floats) -> Floats:
     return _as_cosines(np.diag(noise) - noise * inverse * noise[:, None])
 
 
-def tree(cosines: Floats) -> Doubles:
-    """SciPy's matrix of average linkage. A merge's distance is 1 less its mean link, a partly whitened cosine."""
+def links(cosines: Floats) -> Floats:
+    """The cosines, partly whitened."""
+    return _PLAIN * cosines + (1 - _PLAIN) * whitened(cosines)
+
+
+def tree(links: Floats) -> Doubles:
+    """SciPy's matrix of average linkage. A merge's distance is 1 less its mean link."""
     from scipy.cluster.hierarchy import linkage  # SciPy is slow to import
     from scipy.spatial.distance import squareform
 
-    if len(cosines) < 2:
+    if len(links) < 2:
         return np.empty((0, 4))
-    links = _PLAIN * cosines + (1 - _PLAIN) * whitened(cosines)
     return np.asarray(linkage(squareform((1 - links).clip(0), checks=False), "average"))
 
 
@@ -58,7 +62,8 @@ def whitened_within(cosines: Floats) -> Floats:
 
     if len(cosines) < 2:
         return cosines
-    groups, identity = fcluster(tree(cosines), 1 - _TENTATIVE, "distance"), np.eye(len(cosines), dtype=np.float32)
+    groups = fcluster(tree(links(cosines)), 1 - _TENTATIVE, "distance")
+    identity = np.eye(len(cosines), dtype=np.float32)
     centring = identity - (groups[:, None] == groups) / np.bincount(groups)[groups].astype(np.float32)
     residuals = centring @ cosines  # the product of each photo's residual with each photo
     return _as_cosines(cosines - residuals.T @ np.linalg.solve(residuals @ centring + _WITHIN * identity, residuals))

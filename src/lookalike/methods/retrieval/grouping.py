@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from lookalike import workers
-from lookalike.arrays import Doubles, Floats, Numbers
+from lookalike.arrays import Floats, Numbers
 from lookalike.library.photos import Photos
 from lookalike.methods.auto.fusion import Terms, weighted
 from lookalike.methods.auto.statements import Signals
@@ -70,8 +70,9 @@ class Tree:
         vectors = signature.vectors(rows)
         cosines = vectors @ vectors.T
         kept, views = np.unique(graph.leaders(cosines), return_inverse=True)
-        tree = graph.tree(cosines[np.ix_(kept, kept)])
-        return cls(views, tree[:, :2].astype(np.intp), _signals(tree, vectors[kept]))
+        links = graph.links(cosines := cosines[np.ix_(kept, kept)])
+        merges = graph.tree(links)[:, :2].astype(np.intp)
+        return cls(views, merges, _signals(merges, cosines, links))
 
     def cut(self, terms: Terms) -> Numbers:
         """A label for each photo. The merges inside the groups have the greatest sum of log odds."""
@@ -87,20 +88,24 @@ class Tree:
         return labels[self.views]
 
 
-def _signals(tree: Doubles, vectors: Floats) -> Signals:
-    """Of each merge in SciPy's linkage matrix. docs/searching.md says what they are."""
-    (a, b), sizes = tree[:, :2].T.astype(np.intp), np.append(np.ones(len(vectors)), tree[:, 3])
-    sums = np.vstack([vectors, vectors[1:]])
-    for node, (one, other) in enumerate(zip(a, b, strict=True), len(vectors)):
-        sums[node] = sums[one] + sums[other]
-    smaller, larger = np.sort([sizes[a], sizes[b]], axis=0)
-    signals = {
-        "link": 1 - tree[:, 2],
-        "similarity": np.einsum("ij,ij->i", sums[a], sums[b]) / smaller / larger,
+def _signals(merges: Numbers, cosines: Floats, links: Floats) -> Signals:
+    """Of each merge. docs/searching.md says what they are."""
+    below, inside, found = list(np.arange(len(links))[:, None]), [1.0] * len(links), []  # views, and their links' sum
+    for a, b in merges.tolist():
+        across = links[pairs := (below[a][:, None], below[b])]
+        total, sizes = float(across.sum()), sorted(across.shape)
+        found.append((cosines[pairs].sum(), total, across.max(), inside[a] * inside[b], *sizes))
+        below.append(np.concatenate([below[a], below[b]]))
+        inside.append(inside[a] + inside[b] + 2 * total)
+    plain, totals, closest, squares, smaller, larger = np.array(found, np.float32).reshape(-1, 6).T
+    return {
+        "similarity": plain / smaller / larger,
+        "link": totals / smaller / larger,
+        "centres": totals / np.sqrt(squares.clip(1e-6)),
+        "closest": closest,
         "smaller": 1 - 1 / smaller,
         "larger": np.log(larger.clip(max=_LARGE)),
     }
-    return {name: each.astype(np.float32) for name, each in signals.items()}
 
 
 def _typical_first(rows: Rows, group: Numbers) -> Numbers:

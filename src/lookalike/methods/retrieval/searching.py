@@ -1,5 +1,6 @@
 """One query: a shortlist by embedding, verification by keypoints and pixels, and diffusion among the shortlist."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
@@ -23,16 +24,17 @@ from lookalike.methods.retrieval.signature import EMBEDDING, KEYPOINTS, Rows
 from lookalike.methods.retrieval.verification import Matches, Picture, compared, outline
 from lookalike.photos.photo import Box
 from lookalike.settings import AUTO_CONFIDENCE, Settings
-from lookalike.workers import fan_out, serial_algebra
+from lookalike.workers import fan_out, meanwhile, serial_algebra
 
 SHORTLIST, _MOST = 600, 5000  # photos, unless more are asked for; and the most that may be
-_NODES, _MATCHED = 300, 150  # distinct views among them that make the graph, and whose keypoints are matched
-_ALIGNED, _COMPARED = 32, 24  # by each of two rankings; those with most inliers
+_NODES, _ALIGNED = 300, 64  # distinct views among them that make the graph, and whose keypoints are aligned
+_COMPARED = 24  # those with most inliers, whose pixels are compared
 _FIRM, _FULL = 60, 0.8  # inliers and agreement past which more says nothing
 _VERIFIED = 0.4  # what a full verification adds to a whitened cosine
 _COMPANY, _UNREACHED = 4, 0.02  # how sharply diffusion picks the query's company; the diffusion of chance
 _PLACED = 0.15  # the agreement at which an alignment gives a box
 
+Alignments = dict[int, Verified | None]  # by the number of each photo that was verified; None where it failed
 Ranked = dict[int, tuple[Hit, Record]]  # by place in the shortlist, best first
 
 
@@ -44,8 +46,8 @@ class Findings:
     similarity: Floats  # (n,) their cosines to the query
     nodes: Numbers  # (n,) the node that stands for each, or −1 past the last
     leaders: Numbers  # the number of the photo that each later node is
-    cosines: Floats  # between the nodes
-    alignments: dict[int, Verified]  # by the number of a leader
+    whitened: Floats  # the cosines between the nodes
+    alignments: Alignments  # of leaders
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,11 +121,14 @@ class Searcher:
 def described(photos: Photos, query: Query, folder: Path | None = None) -> tuple[Rows, Picture]:
     assert query.photo
 
-    def extracted(extractor: Extractor) -> tuple[str, Features]:
-        extractor.prepare(folder)
-        return extractor.name, query.features(extractor)
+    def extracted(extractors: Sequence[Extractor]) -> dict[str, Features]:
+        for each in extractors:
+            each.prepare(folder)
+        return {each.name: query.features(each) for each in extractors}
 
-    features = dict(fan_out(extracted, photos.extractors[::-1]))  # the slowest first, so the others run beside it
+    *_, slowest = signature.backbones(photos.extractors).values()
+    beside = meanwhile(lambda: extracted([each for each in photos.extractors if each != slowest]))
+    features = extracted([slowest]) | beside()  # here, where a network may use every core
     rows = signature.signature(photos.extractors, features)
     return rows[EMBEDDING], Picture.of(photos, rows[KEYPOINTS], features, query.photo.pixels)
 
@@ -141,53 +146,61 @@ def findings(photos: Photos, embedding: Rows, query: Picture, numbers: Numbers) 
     kept, nodes = np.unique(graph.leaders(cosines), return_inverse=True)
     kept, nodes = kept[: _NODES + 1], np.where(nodes > _NODES, -1, nodes)[1:]
     leaders = numbers[kept[1:] - 1]
-    alignments = _verified(photos, query, leaders[:_MATCHED])
-    return Findings(numbers, cosines[0, 1:], nodes, leaders, cosines[np.ix_(kept, kept)], alignments)
+    whitened = meanwhile(lambda: graph.whitened(graph.whitened_within(cosines[np.ix_(kept, kept)])))
+    alignments = _verified(photos, query, leaders[:_ALIGNED])
+    return Findings(numbers, cosines[0, 1:], nodes, leaders, whitened(), alignments)
 
 
-def _with_repeats(photos: Photos, query: Picture, found: Findings, ranked: Ranked) -> dict[int, Verified]:
+def _with_repeats(photos: Photos, query: Picture, found: Findings, ranked: Ranked) -> Alignments:
     """The alignments, and those of the hits that repeat the query or a photo that was aligned."""
-    aligned = np.append(True, np.isin(found.leaders, list(found.alignments)))
+    aligned = [True, *(found.alignments.get(number) for number in found.leaders.tolist())]
     places = [place for place in ranked if found.nodes[place] >= 0 and aligned[found.nodes[place]]]
     repeats = found.numbers[places][~np.isin(found.numbers[places], found.leaders)]
     return found.alignments | _verified(photos, query, repeats[:_COMPARED])
 
 
-def _verified(photos: Photos, query: Picture, numbers: Numbers) -> dict[int, Verified]:
-    """By number, those that align with most inliers."""
+def _verified(photos: Photos, query: Picture, numbers: Numbers) -> Alignments:
+    """Where many align, those with fewest inliers are left out."""
     matches = Matches.of(query, photos.vectors[KEYPOINTS][numbers])
-    tried = np.union1d(np.arange(len(numbers))[:_ALIGNED], np.argsort(-matches.distinct, kind="stable")[:_ALIGNED])
-    aligned = sorted(filter(None, map(matches.aligned, tried.tolist())), key=lambda each: -len(each.photo_points))
+    tried = [matches.aligned(place) for place in range(len(numbers))]
+    firmest = sorted(filter(None, tried), key=lambda each: -len(each.photo_points))[:_COMPARED]
 
-    def with_agreement(found: Verified) -> Verified | None:
-        photo = Picture.stored(photos, numbers[found.example])
-        return compared(query, photo, found) if photo else None
+    def with_agreement(found: Verified) -> tuple[int, Verified | None]:
+        photo = Picture.stored(photos, number := int(numbers[found.example]))
+        return number, compared(query, photo, found) if photo else None
 
-    return {int(numbers[each.example]): each for each in fan_out(with_agreement, aligned[:_COMPARED]) if each}
+    failed = [number for number, each in zip(numbers.tolist(), tried, strict=True) if each is None]
+    return dict.fromkeys(failed) | dict(fan_out(with_agreement, firmest))
 
 
 def signals(found: Findings) -> Signals:
     """Of each shortlisted photo. docs/searching.md says what they are."""
-    inliers, agreement = np.zeros((2, len(found.cosines)), np.float32)
+    inliers, agreement = np.zeros((2, len(found.whitened)), np.float32)
     for node, number in enumerate(found.leaders.tolist(), 1):
         if each := found.alignments.get(number):
             inliers[node] = np.log(min(len(each.photo_points), _FIRM) / 4) / np.log(_FIRM / 4)
             agreement[node] = min(each.agreement / _FULL, 1)
-    whitened = graph.whitened(graph.whitened_within(found.cosines))
-    edges = whitened.copy()
-    edges[0] = edges[:, 0] = whitened[0] + _VERIFIED * np.sqrt(inliers * agreement)
+    whitened, edges = found.whitened[0], found.whitened.copy()
+    edges[0] = edges[:, 0] = whitened + _VERIFIED * np.sqrt(inliers * agreement)
     walks = graph.diffused(edges)
     diffusion = (walks @ walks[0]).clip(0)
     company = diffusion**_COMPANY  # the query is among it, and adds nothing: a few photos are weak support
+
+    # Look-alikes align too, and agree less than the best. A photo that was not verified is taken to be as its company.
+    is_verified = np.append(True, np.isin(found.leaders, list(found.alignments)))
+    usual = np.average(agreement[is_verified], weights=company[is_verified])
+    best, agreement = max(float(agreement.max()), _PLACED), np.where(is_verified, agreement, usual * company)
+    agreement[0] = 1  # for the photos that repeat the query
 
     def of_photos(of_nodes: Floats) -> Floats:
         return np.where(found.nodes < 0, 0, of_nodes[found.nodes])  # nothing speaks for a photo beyond the graph
 
     return {
-        "whitened": of_photos(whitened[0]),
+        "whitened": of_photos(whitened),
         "diffusion": np.log(of_photos(diffusion) + _UNREACHED),
-        "agreement": of_photos(agreement),
-        "support": np.full(len(found.nodes), company[1:] @ whitened[0, 1:] / company.sum()),
+        "agreement": of_photos(agreement * (agreement / best).clip(max=1)),
+        "shortfall": usual * (1 - of_photos(agreement)),
+        "support": np.full(len(found.nodes), company[1:] @ whitened[1:] / company.sum()),
     }
 
 

@@ -84,11 +84,6 @@ class Matches:
         margins = (_RATIO - np.sqrt((first + 0.01) / (second + 0.01))).clip(0) * (counts >= FEWEST)[:, None]
         return cls(points, worth, theirs, found.indices[..., 0], margins.astype(np.float32))
 
-    @property
-    def distinct(self) -> Floats:
-        """(m,) how much passes the ratio test."""
-        return self.margins @ self.worth
-
     def aligned(self, photo: int) -> Verified | None:
         merit = self.margins[photo] * self.worth
         likely = np.argsort(-merit, kind="stable")[: min(_MOST_MATCHES, np.count_nonzero(merit))]
