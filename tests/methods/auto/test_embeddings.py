@@ -31,6 +31,11 @@ class Short(Siglip2):
 ORDINARY = {"siglip2 embedding": np.zeros(LENGTH, "f4")}
 
 
+@pytest.fixture(autouse=True)
+def _no_concepts(monkeypatch):
+    monkeypatch.setattr(embeddings.Concepts, "of", lambda *_: None)  # no word fits a made-up embedding
+
+
 def features(row):
     return {"siglip2": Features.of_whole((1, 1), {"embedding": row.astype("f2")})}
 

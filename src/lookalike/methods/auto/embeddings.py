@@ -17,6 +17,7 @@ from lookalike.features.extractor import Outputs, unit
 from lookalike.features.networks.backbone import Backbone
 from lookalike.gallery.derived import Derived
 from lookalike.gallery.examples import Examples
+from lookalike.methods.auto.concepts import Concepts
 from lookalike.methods.auto.precision import STRIDE, Precision, solve
 from lookalike.methods.auto.statements import Signals, Statements
 from lookalike.workers import fan_out
@@ -188,10 +189,11 @@ class LabelModel:
     lengths: Floats  # (c,) of the means
     tightness: Floats  # (c,) the cosine to expect between two of a class's photos
     scarcity: Floats  # (c,) 1 over its distinct examples
+    concepts: Concepts | None = None  # with a semantic backbone
 
     @classmethod
     def fit(cls, classes: Classes, residuals: Floats, derived: Derived | None, embedder: Embedder) -> Self:
-        """To the labelled examples. `corrected` adds the counter-examples."""
+        """To the labelled examples. `corrected` adds the counter-examples and the concepts."""
         discriminant = Discriminant.fit(classes, residuals, embedder.shares[0], derived)
         squares = np.einsum("cd,d,cd->c", discriminant.means, embedder.shares[0], discriminant.means)
 
@@ -211,15 +213,20 @@ class LabelModel:
     def corrected(self, statements: Statements) -> Self:
         """A counter-example that has labels of its own is in the ridge already."""
         denies = statements.denies & np.array([not statements.labels_of[n] for n in statements.counters], bool)[:, None]
-        return replace(self, ridge=self.ridge.corrected(denies, self.tightness)) if denies.any() else self
+        ridge, concepts = self.ridge.corrected(denies, self.tightness) if denies.any() else self.ridge, None
+        if self.embedder.backbones[-1].role == "semantic":
+            concepts = Concepts.of(ridge.means, ridge.counts, self.tightness[: statements.labels], statements.denies)
+        return replace(self, ridge=ridge, concepts=concepts)
 
     def signals(self, vector: Floats) -> Signals:
         """For one of the embedder's `vectors`."""
-        nothing = np.zeros(self.ridge.correction.shape[1], np.float32)
+        nothing, response = np.zeros(self.ridge.correction.shape[1], np.float32), self.ridge.response(vector)
+        if self.concepts:
+            response = self.concepts.blended(response, self.ridge.expected, vector)
         return {
             "contrast": self.discriminant.contrast(vector),
             "similarity": self.discriminant.means @ self._weighted(vector),
-            "response": np.concatenate([self.ridge.response(vector), nothing]),
+            "response": np.concatenate([response, nothing]),
             "expected": np.concatenate([self.ridge.expected, nothing]),
             "tightness": self.tightness,
             "scarcity": self.scarcity,
