@@ -21,16 +21,17 @@ from benchmarks.wording import is_named, word_questions
 from lookalike.methods.auto.fusion import Terms, Weights, shares, sigmoid, weighted
 
 WHICH = {
-    "semantic": ["contrast", "scarcity", "agreement"],
-    "visual": ["contrast", "scarcity", "agreement", "patch_votes"],
-    "keypoints": ["keypoint_votes", "distinct", "agreement"],
+    "every": ["scarcity", "agreement"],
+    "semantic": ["contrast"],
+    "visual": ["contrast", "patch_votes"],
+    "keypoints": ["keypoint_votes", "distinct"],
 }
-IDENTIFY = {
-    "semantic": ["1", "response", "expected", "contrast", "tightness", "scarcity", "lead"],
-    "visual": ["1", "response", "expected", "contrast", "tightness", "similarity", "lead"],
+WHETHER = {
+    "identify": ["1", "response", "expected", "contrast", "tightness", "scarcity", "lead"],
+    "tag": ["1", "response", "expected", "similarity", "tightness", "scarcity", "lead"],
     "keypoints": ["1", "lead"],
 }
-TAG = ["1", "response", "expected", "similarity", "tightness", "scarcity", "lead"]
+_STAGES = "semantic", "visual", "keypoints"
 # The photos that the probabilities expect: ones chosen to be named, or a whole library, in which most show nothing.
 CHOSEN, LIBRARY = (
     {"taught": 0.55, "untaught": 0.25, "unrelated": 0.2},
@@ -40,16 +41,22 @@ _NOISE = 0.01  # the share of labels taken to be wrong, so that a mislabelled ph
 _SHRINKAGE = 1e-5
 
 
-def fit(asked: Sequence[Question], means: dict[str, np.ndarray]) -> Weights:
-    """Keypoints that do not align say nothing either way, so that stage must not expect to be shown a label."""
-    staged = {stage: [each for each in asked if each.stage == stage] for stage in WHICH}
-    which = {stage: _fit_which(own, WHICH[stage]) for stage, own in staged.items()}
-    identify = {
-        stage: _fit_whether(own, which, IDENTIFY[stage], "identify", LIBRARY if stage == "keypoints" else CHOSEN)
-        for stage, own in staged.items()
+def fit(asked: Sequence[Question], means: dict[str, np.ndarray], without: str = "") -> Weights:
+    """With every signal but that one. The terms that all stages share are the default features'."""
+    staged = {stage: [each for each in asked if each.stage == stage] for stage in _STAGES}
+    ranking, present = (
+        {key: [n for n in names if n != without] for key, names in of.items()} for of in (WHICH, WHETHER)
+    )
+    default = _fit_which(staged["semantic"], ranking["every"] + ranking["semantic"])
+    which = {key: {name: default[name] for name in ranking[key]} for key in ("every", "semantic")}
+    which |= {stage: _fit_which(staged[stage], ranking[stage], which["every"]) for stage in _STAGES[1:]}
+    weights, networks = Weights(which, {}, {}, means), staged["semantic"] + staged["visual"]
+    whether = {  # keypoints that do not align say nothing either way, so that stage must not expect to be shown a label
+        "identify": _fit_whether(networks, weights, present["identify"], "identify", CHOSEN),
+        "tag": _fit_whether(networks, weights, present["tag"], "tag", LIBRARY),
+        "keypoints": _fit_whether(staged["keypoints"], weights, present["keypoints"], "identify", LIBRARY),
     }
-    tag = _fit_whether(staged["semantic"] + staged["visual"], which, TAG, "tag", LIBRARY)
-    return Weights(which, identify, tag, {}, means)
+    return replace(weights, whether=whether)
 
 
 def fit_words(asked: Sequence[Question], weights: Weights, everyday: Collection[str]) -> Weights:
@@ -60,11 +67,13 @@ def fit_words(asked: Sequence[Question], weights: Weights, everyday: Collection[
     """
     alone = [each for each in asked if each.stage == "words"]
     mixed = [each for each in asked if each.stage == "mixed"]
-    offset, slope = _fit_which(alone + mixed, ["words_share", "words"], weights.which["semantic"]).values()
+    fixed = {**weights.which["every"], **weights.which["semantic"]}
+    offset, slope = _fit_which(alone + mixed, ["words_share", "words"], fixed).values()
     words = {"which": {"1": offset, "words": slope}}
+    by_words = replace(weights, which={"every": {}, "words": words["which"]})
     tagged = [each for each in alone if each.photos in everyday] or alone
     for verb, own, mix in ("identify", alone, CHOSEN), ("tag", tagged, LIBRARY):
-        words[verb] = _fit_whether(own, {"words": words["which"]}, ["1", "words"], verb, mix)
+        words[verb] = _fit_whether(own, by_words, ["1", "words"], verb, mix)
     return replace(weights, words=words)
 
 
@@ -88,10 +97,10 @@ def _fit_which(asked: Sequence[Question], names: Sequence[str], fixed: Terms | N
 
 
 def _fit_whether(
-    asked: Sequence[Question], which: dict[str, Terms], names: Sequence[str], verb: str, mix: dict[str, float]
+    asked: Sequence[Question], ranking: Weights, names: Sequence[str], verb: str, mix: dict[str, float]
 ) -> Terms:
     """Such that its logistic function, times a label's share, is the chance that the label is right."""
-    x, truth, share, weights = _decisions(asked, which, names, verb, mix)
+    x, truth, share, weights = _decisions(asked, ranking, names, verb, mix)
 
     def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
         shown = sigmoid(logits)
@@ -104,12 +113,12 @@ def _fit_whether(
 
 
 def _decisions(
-    asked: Sequence[Question], which: dict[str, Terms], names: Sequence[str], verb: str, mix: dict[str, float]
+    asked: Sequence[Question], ranking: Weights, names: Sequence[str], verb: str, mix: dict[str, float]
 ) -> list[np.ndarray]:
     """The signals, truth, share and weight of each question's first candidate or, for tags, of its every label."""
     rows = []
     for each, weight in zip(asked, _balanced(asked, mix), strict=True):
-        logits = weighted(which[each.stage], each.signals)
+        logits = ranking.which_logits(each.stage, each.signals)
         judged = slice(None) if verb == "tag" else [logits.argmax()]
         share = (1 - _NOISE) * shares(logits, logits, each.rivalry[verb], verb)[judged]
         rows.append((_columns(each, names)[judged], each.truth[judged], share, np.full(len(share), weight)))
@@ -137,14 +146,12 @@ def minimised(loss: Callable, x: np.ndarray, names: Sequence[str]) -> Terms:
 
 def held_out(asked: Sequence[Question], stage: str, without: str) -> tuple[float, float]:
     """The error in percent and the confidence's log loss, as means over the sets, each with the others' weights."""
-    figures, (ranking, names) = [], ([name for name in terms[stage] if name != without] for terms in (WHICH, IDENTIFY))
+    figures = []
     for photos in sorted({each.photos for each in asked}):
-        own, others = (
-            [q for q in asked if q.stage == stage and (q.photos == photos) == side] for side in (True, False)
-        )
-        which = {stage: _fit_which(others, ranking)}
-        whether = _fit_whether(others, which, names, "identify", CHOSEN)
-        x, truth, share, mix = _decisions(own, which, names, "identify", CHOSEN)
+        weights = fit([each for each in asked if each.photos != photos], {}, without)
+        own = [each for each in asked if each.stage == stage and each.photos == photos]
+        whether = weights.whether.get(stage, weights.whether["identify"])
+        x, truth, share, mix = _decisions(own, weights, list(whether), "identify", CHOSEN)
         p = sigmoid(x @ list(whether.values())) * share + _NOISE / 2
         figures.append(
             (100 * np.mean(~truth[[each.kind == "taught" for each in own]]), -mix @ np.log(np.where(truth, p, 1 - p)))
@@ -154,10 +161,9 @@ def held_out(asked: Sequence[Question], stage: str, without: str) -> tuple[float
 
 def ablations(asked: Sequence[Question]) -> Iterable[str]:
     yield "| Stage | Signals | Error, % | Log loss of the confidence |\n|---|---|---:|---:|"
-    default = {*WHICH["semantic"], *IDENTIFY["semantic"]}
-    for stage in WHICH:
-        own = {*WHICH[stage], *IDENTIFY[stage]} - ({"1"} if stage == "semantic" else default)
-        for signal in ["", *sorted(own)]:
+    default = {*WHICH["every"], *WHETHER["identify"]} - {"1", "contrast"}
+    for stage in _STAGES:
+        for signal in ["", *sorted(default if stage == "semantic" else {*WHICH[stage]} - {"contrast"})]:
             error, loss = held_out(asked, stage, signal)
             yield f"| {stage} | {f'without `{signal}`' if signal else 'all'} | {error:.1f} | {loss:.3f} |"
 
@@ -179,7 +185,7 @@ def main() -> None:
     else:
         means = mean_outputs(sets)
         for name in sets:
-            asked += questions(name, sets, Weights({}, {}, {}, {}, ordinary(means, sets, name)))
+            asked += questions(name, sets, Weights({}, {}, {}, ordinary(means, sets, name)))
         without = [None, *(sets if arguments.held_out else ())]
         fitted = {name: fit([q for q in asked if q.photos != name], ordinary(means, sets, name)) for name in without}
     few = thinned(sets, arguments.photos) if arguments.photos else sets

@@ -32,10 +32,9 @@ _OTHER_VIEW = 1.0  # taken off the logit, since every further view is a further 
 class Weights:
     """All that is fitted before a gallery is seen. A stage is the strongest kind of feature used so far."""
 
-    which: Mapping[str, Terms]  # by stage
-    identify: Mapping[str, Terms]  # whether the first candidate is there, by stage
-    tag: Terms  # whether any label is there
-    words: Mapping[str, Terms]  # the same three, for a label's words
+    which: Mapping[str, Terms]  # those of "every" stage, and each one's own
+    whether: Mapping[str, Terms]  # a label is there, by verb; and for `identify` by "keypoints" alone
+    words: Mapping[str, Terms]  # for a label's words: "which", and whether by each verb
     ordinary: Arrays  # the mean outputs of ordinary photos
 
     @classmethod
@@ -44,6 +43,13 @@ class Weights:
         fitted = json.loads(path.read_text())
         ordinary = {name: np.array(mean, np.float32) for name, mean in fitted.pop("ordinary").items()}
         return cls(**fitted, ordinary=ordinary)
+
+    def which_logits(self, stage: str, signals: Signals) -> Doubles:
+        return weighted({**self.which["every"], **self.which[stage]}, signals)
+
+    def whether_logits(self, stage: str, signals: Signals, verb: Verb) -> Doubles:
+        key = "tag" if verb == "tag" else stage if stage == "keypoints" else "identify"
+        return weighted(self.whether[key], signals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +102,10 @@ def judge(
 ) -> Judgement:
     """A class is not `possible` once its examples are left out."""
     labels, signals = statements.labels, findings.signals
-    logits = weighted(weights.which[findings.stage], signals)
-    whether = weighted(weights.tag if verb == "tag" else weights.identify[findings.stage], signals)
+    logits, whether = (
+        weights.which_logits(findings.stage, signals),
+        weights.whether_logits(findings.stage, signals, verb),
+    )
     if "words" in signals:
         logits = words.either(logits, weighted(weights.words["which"], signals), signals)
         whether = words.together(

@@ -32,6 +32,7 @@ from lookalike.settings import AUTO_CONFIDENCE, Settings
 from lookalike.workers import serial_algebra
 
 _CLEAR, _POSSIBLE, _HOPELESS = 0.9, 0.25, 0.02  # probabilities that decide whether to take another step
+_SURE = 0.95  # from which a whole photo that has had both networks is spared the matching, which costs less
 _NEAR = 0.45  # the `nearness` that hardly any photo of a label falls short of, even turned or at night
 _SUBJECTS = 16  # examples of a label, at most, that parts of a photo are compared with
 _PARTS = 2  # that `identify` tries
@@ -119,7 +120,8 @@ class Auto(Model):
         """Take steps for as long as they may change the answer. The whole photo is given up only if it may be."""
         for findings in self.steps(query, view):
             judged = judge(findings, verb, self.weights, self.statements, self.possible)
-            if judged.confidence >= _CLEAR and (verb == "identify" or view != View()):
+            enough = _SURE if findings.stage == "semantic" and view == View() else _CLEAR
+            if judged.confidence >= enough and (verb == "identify" or view != View()):
                 break
             if view != View() and judged.whether.max() < _HOPELESS:
                 return replace(judged, given_up=True)
