@@ -30,7 +30,7 @@ class Query:
         known: dict[str, Features] | None = None,
         summary: Summary | None = None,
     ) -> None:
-        self.ref, self._photo, self._summary = ref, photo, summary
+        self.ref, self._photo, self._summary, self._digest = ref, photo, summary, ""
         # By extractor name, followed by "@" and the view's name for a turned or enlarged part of the photo.
         self.known = {} if known is None else known
 
@@ -93,7 +93,8 @@ class Query:
         if self._summary:
             return self._summary.digest, Box(0, 0, *self._summary.size)
         assert self.photo
-        return whole_digest(self.ref, self.photo, extractors), self.photo.box
+        self._digest = self._digest or whole_digest(self.ref, self.photo, extractors)
+        return self._digest, self.photo.box
 
     def features(self, extractor: Extractor, view: str = "", render: Render | None = None) -> Features:
         """The features of the whole photo, or of the named view that `render` makes of it."""

@@ -95,7 +95,7 @@ class Statements:
         """Three rows of labels: those that the user gave this very region, gave any part of it, and said it lacks."""
         given, within, lacking = said = np.zeros((3, self.labels), bool)
         for box, present, absent in self.about(query, usable):
-            asked = query.photo.box if query.is_open and query.photo else query.identity(self.examples.extractors)[1]
+            asked = query.identity(self.examples.extractors)[1]
             given[present] |= box == asked
             within[present] |= asked.holds(box)
             lacking |= absent & box.holds(asked)
