@@ -1,6 +1,6 @@
 """Fit the weights of locating by maximum likelihood, and show what each signal is worth on other sets of photos.
 
-python -m benchmarks.box_fitting DATA src/lookalike/methods/locate/weights.json --held-out FOLDER
+python -m benchmarks.box_fitting DATA src/lookalike/methods/locate/weights.json --meshes FOLDER --held-out FOLDER
 """
 
 import json
@@ -15,6 +15,7 @@ from benchmarks.collages import SOURCES, collage_task
 from benchmarks.fitting import minimised
 from benchmarks.measure import fitting_parser
 from benchmarks.tasks import some, spread, task_names, work_folder
+from benchmarks.toys import toy_task
 from lookalike import Gallery, workers
 from lookalike.evaluation.truth import Truth, find_truths
 from lookalike.gallery.labelling import find_examples
@@ -28,15 +29,18 @@ from lookalike.photos.photo import SAME_PLACE, PhotoRef
 from lookalike.photos.sources import find
 from lookalike.settings import Settings
 
-REGION = ["1", "heat", "behind", "above", "colour", "shape", "pose", "around", "at_edge", "level"]
-_BY_PATCHES = ["1", "around", "aligned", "overlay_share", "seconded", "cover_behind"]
+PRIOR = ["1", "heat", "behind", "colour", "shape", "pose", "around", "continued", "colour_around", "at_edge", "level"]
+_ALIGNED, _REGION = ["1", "overlay_share", "pattern"], ["1", "seconded", "span", "border", "colours", "similarity"]
 STAGES = {
-    "semantic": [*_BY_PATCHES, "similarity", "contrast", "scarcity", "agreement_behind", "response_behind"],
-    "visual": [*_BY_PATCHES, "likeness"],
-    "keypoints": ["1", "overlay", "overlay_share", "density", "agreement_behind"],
+    "semantic aligned": [*_ALIGNED, "similarity", "similarity_behind", "agreement_behind"],
+    "semantic region": [*_REGION, "contrast_behind", "agreement_behind"],
+    "visual aligned": [*_ALIGNED, "similarity"],
+    "visual region": [*_REGION, "cover", "cover_behind"],
+    "keypoints aligned": [*_ALIGNED, "agreement_behind"],
 }
 _PHOTOS, _STRANGERS = 45, 6  # of each set, at most
 _LOOSE, _TIGHT = 0.35, 0.65  # the overlaps between which a box goes from wrong to right
+_FEWEST = 300  # boxes, for a set to count in full
 _NOISE = 0.01
 
 
@@ -56,12 +60,17 @@ class Boxes:
     which: np.ndarray
     right: np.ndarray  # from 0 to 1, or NaN where the truth does not say
 
+    def of_kind(self, kind: str) -> Boxes:
+        own = self.signals["aligned"] == (kind == "aligned")
+        return Boxes(self.photos, {n: each[own] for n, each in self.signals.items()}, self.which[own], self.right[own])
 
-def questions(data: Path) -> Iterator[Question]:
+
+def questions(data: Path, meshes: Path) -> Iterator[Question]:
     """Each photo is asked of its task's gallery, and every other one of a gallery of one or three of its labels too."""
     tasks = {name.removeprefix("locate-"): data / "tasks" / name for name in task_names(data, "locate")}
     strangers = [Truth(PhotoRef(path, path.name)) for path in spread(sorted(data.glob("strangers/*")), _STRANGERS)]
-    for name, stem in (tasks | {name: collage_task(data, name) for name in SOURCES}).items():
+    tasks |= {name: collage_task(data, name) for name in SOURCES} | {"toys": toy_task(data, meshes)}
+    for name, stem in tasks.items():
         (gallery := Gallery(work_folder(data) / f"boxes of {name}")).learn(f"{stem}.train.csv")
         examples, rng = gallery.examples(), np.random.default_rng(list(name.encode()))
         truths = spread(find_truths(list(find(f"{stem}.test.csv", Counter())), find_examples), _PHOTOS)
@@ -93,10 +102,10 @@ def regions(question: Question) -> Boxes:
 
 
 @workers.serial_algebra()
-def candidates(question: Question, region: Terms) -> dict[str, Boxes]:
+def candidates(question: Question, prior: Terms) -> dict[str, Boxes]:
     """By stage: every proposal after the first step and after the last, and those of keypoints alone."""
     model, tiles = question.model, _tiles(question)
-    proposals = replace(model.proposer, terms=region)(tiles)
+    proposals = replace(model.proposer, terms=prior)(tiles)
     crops = [(each, tiles.crop(each.edges)) for each in proposals]
     plain = Locator(model.examples, Settings(features=tuple(each.name for each in model.local)))
     staged = {
@@ -126,6 +135,7 @@ def _table(boxes: Sequence[Boxes], names: Sequence[str]) -> list[np.ndarray]:
     which, right = np.concatenate([each.which for each in boxes]), np.concatenate([each.right for each in boxes])
     known, photos = ~np.isnan(right), np.repeat([each.photos for each in boxes], [len(each.right) for each in boxes])
     _, sets, counts = np.unique(photos[known], return_inverse=True, return_counts=True)
+    counts = np.maximum(counts, _FEWEST)
     return [x[known], which[known], right[known], 1 / counts[sets] / len(counts)]
 
 
@@ -151,19 +161,20 @@ def held_out_loss(boxes: Sequence[Boxes], names: Sequence[str]) -> float:
 
 def write(priors: dict[str | None, Terms], staged: dict[str, list[Boxes]], output: Path, held_out: Path | None) -> None:
     for name in priors if held_out else [None]:
-        terms = {"region": priors[name]} | {stage: fit(staged[stage], STAGES[stage], name) for stage in STAGES}
+        terms = {"prior": priors[name]} | {stage: fit(staged[stage], STAGES[stage], name) for stage in STAGES}
         (path := held_out / "locate" / f"{name}.json" if name else output).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(terms, indent=1) + "\n")
 
 
 def main() -> None:
     parser = fitting_parser(__doc__, "locate/SET.json, fitted without that set")
+    parser.add_argument("--meshes", type=Path, required=True, help="CGAL's data/meshes, for `benchmarks.toys`")
     arguments = parser.parse_args()
-    asked = list(questions(arguments.data))
+    asked = list(questions(arguments.data, arguments.meshes))
     proposed, sets = workers.fan_out(regions, asked), sorted({each.photos for each in asked})
-    priors = {name: fit(proposed, REGION, name) for name in [None, *sets]}
+    priors = {name: fit(proposed, PRIOR, name) for name in [None, *sets]}
     judged = workers.fan_out(lambda each: candidates(each, priors[each.photos]), asked)
-    staged = {stage: [each[stage] for each in judged] for stage in STAGES}
+    staged = {key: [each[stage].of_kind(kind) for each in judged] for key in STAGES for stage, kind in [key.split()]}
     write(priors, staged, arguments.output, arguments.held_out)
     print("| Stage | Signals | Log loss |\n|---|---|---:|")
     for stage, names in STAGES.items():

@@ -67,7 +67,7 @@ def aligned_out(path: str, example: str) -> np.ndarray | None:
     best = max(found, key=lambda each: each.signals["inliers"], default=None)
     if not best or best.signals["inliers"] < np.log(15) or best.signals["visible"] < 0.9:
         return None
-    return cv2.cvtColor(cropped(pixels, best.edges, 500)[0], cv2.COLOR_RGB2RGBA)
+    return cv2.cvtColor(cropped(pixels, best.whole, 500)[0], cv2.COLOR_RGB2RGBA)
 
 
 def _make(data: Path, task: str, scenes: int, is_flat: bool, folder: Path) -> None:
@@ -80,7 +80,7 @@ def _make(data: Path, task: str, scenes: int, is_flat: bool, folder: Path) -> No
     labels = some(rng, sorted(label for label in shown if shown[label]), 2 * _LABELS)
     taught, untaught = np.split(np.array(labels), [len(labels) // 2])
     boxed = [(example_of[label], label, None if is_flat else cut_out(example_of[label])[1]) for label in taught]
-    _write(folder / "task.train.csv", boxed)
+    write_table(folder / "task.train.csv", boxed)
     backdrops, rows = some(rng, sorted(data.glob("strangers/*")), scenes), []
     for number, backdrop in enumerate(backdrops):
         width = int(rng.choice([800, 1200])) * (1 + is_flat)
@@ -92,13 +92,13 @@ def _make(data: Path, task: str, scenes: int, is_flat: bool, folder: Path) -> No
             thing = resize(
                 thing, fitted_size(*np.multiply(thing.shape[1::-1], 9), int(width * rng.uniform(0.09, 0.22)))
             )
-            boxes.append(_paste(scene, thing, boxes, rng))
+            boxes.append(paste(scene, thing, boxes, rng))
             rows += [(path, label, boxes[-1])] * (label in taught)
         cv2.imwrite(str(path), scene[..., ::-1])
-    _write(folder / "task.test.csv", rows)
+    write_table(folder / "task.test.csv", rows)
 
 
-def _paste(scene: np.ndarray, thing: np.ndarray, taken: list[list[int]], rng: np.random.Generator) -> list[int]:
+def paste(scene: np.ndarray, thing: np.ndarray, taken: list[list[int]], rng: np.random.Generator) -> list[int]:
     """In a free place, which is often right beside the last thing."""
     height, width = thing.shape[:2]
     for attempt in count():
@@ -113,7 +113,7 @@ def _paste(scene: np.ndarray, thing: np.ndarray, taken: list[list[int]], rng: np
             return [x, y, x + width, y + height]
 
 
-def _write(table: Path, rows: list[tuple]) -> None:
+def write_table(table: Path, rows: list[tuple]) -> None:
     with table.open("w", newline="", encoding="utf-8") as file:
         lines = [(path, label, ",".join(map(str, box or ()))) for path, label, box in rows]
         csv.writer(file).writerows([("image", "labels", "box"), *lines])

@@ -6,6 +6,8 @@ import pytest
 from samples import sample
 
 from lookalike import Gallery
+from lookalike.methods.locate.candidates import favouring
+from lookalike.methods.locate.colours import histogram
 from lookalike.photos.photo import Box
 
 
@@ -36,10 +38,24 @@ def ducks(tmp_path_factory):
     return gallery
 
 
-def test_a_plain_thing_at_a_tenth_of_the_width_is_found_and_an_untaught_one_is_not(ducks):
-    photo = laid(toy("duck", (235, 195, 40), 100), sample("rocket", (1000, 750)), 130, 150)
-    (found,) = ducks.locate(laid(toy("ball", (40, 160, 70), 100), photo, 250, 450))[0].found
-    assert found.box.overlap(Box(130, 150, 230, 250)) > 0.6
+def test_plain_things_at_a_tenth_of_the_width_are_found_and_an_untaught_one_is_not(ducks):
+    duck, photo = toy("duck", (235, 195, 40), 100), sample("rocket", (1000, 750))
+    photo = laid(toy("ball", (40, 160, 70), 100), laid(duck[:, ::-1], laid(duck, photo, 130, 150), 700, 300), 250, 450)
+    first, mirrored = sorted(each.box for each in ducks.locate(photo)[0].found)
+    assert first.overlap(Box(130, 150, 230, 250)) > 0.6 and mirrored.overlap(Box(700, 300, 800, 400)) > 0.6
+
+
+def test_a_things_shaded_side_has_its_colour_and_another_hue_does_not():
+    lit, shaded, other = (
+        histogram(np.full((9, 9, 3), colour, np.uint8), np.ones((3, 3), "f4"))
+        for colour in ((220, 50, 40), (90, 20, 16), (220, 170, 40))
+    )
+    assert lit @ shaded > 0.95 and lit @ other < 0.6
+
+
+def test_the_proposed_label_gains_on_other_labels_and_not_on_a_counter_example():
+    assert favouring(np.array([0.3, 0.7]), [0]).argmax() == 0
+    assert favouring(np.array([0.2, 0.0]), [0]) == pytest.approx([0.2, 0])
 
 
 def test_an_unrelated_photo_gets_no_box_from_a_gallery_of_one_thing(ducks):

@@ -1,4 +1,4 @@
-"""With keypoints alone, which need no network."""
+"""Mostly with keypoints alone, which need no network."""
 
 import cv2
 import numpy as np
@@ -31,7 +31,7 @@ def wall(width, height):
 def assert_found(location, expected):
     assert sorted(each.label for each in location.found) == sorted(label for label, _ in expected)
     for label, box in expected:
-        assert max(each.box.overlap(Box(*box)) for each in location.found if each.label == label) > 0.8
+        assert max(each.box.overlap(Box(*box)) for each in location.found if each.label == label) > 0.85
 
 
 def test_things_that_touch_each_get_their_own_box_and_untaught_ones_get_none(things):
@@ -65,9 +65,16 @@ def test_nor_is_a_table_in_uneven_light(tmp_path):
     assert_found(gallery.locate(shelf([0, 50])[0])[0], [("oats", (40, 40, 360, 280))])
 
 
-def test_an_untaught_flavour_beside_the_taught_one_gets_no_box(tmp_path):
+def test_a_side_of_the_example_that_the_photo_does_not_show_is_mostly_left_out_of_the_box(tmp_path):
+    (gallery := Gallery(tmp_path)).learn(np.hstack([scene(0), scene(1)[:, :160]]), label="oats", features="rootsift")
+    (found,) = gallery.locate(pasted(scene(0), scene(50, (900, 500)), 200, 100))[0].found
+    assert found.box.overlap(Box(200, 100, 520, 340)) > 0.75  # all of the example would overlap it by two thirds
+
+
+@pytest.mark.parametrize("features", ["rootsift", None])
+def test_an_untaught_flavour_beside_the_taught_one_gets_no_box(tmp_path, features):
     taught, other = package((200, 30, 30), "CHERRY"), package((30, 60, 200), "BERRY")
-    (gallery := Gallery(tmp_path)).learn(taught, label="cherry", features="rootsift")
+    (gallery := Gallery(tmp_path)).learn(taught, label="cherry", features=features)
     (location,) = gallery.locate(np.hstack([taught, other, taught, other]))
     assert_found(location, [("cherry", (0, 0, 240, 360)), ("cherry", (480, 0, 720, 360))])
 

@@ -1,32 +1,25 @@
-"""The photo laid over one example: do the matches agree on a mapping, and do the pixels then agree too?
-
-Two flavours of one product share a logo and a layout, and so many matches. What tells them apart is the rest.
-"""
+"""The photo beside one example: do the matches agree on a mapping, and do the pixels then agree too?"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.arrays import Floats, Pixels
-from lookalike.features.extractor import Extractor, resize
-from lookalike.features.networks import backbone
+from lookalike.features.extractor import Extractor
 from lookalike.geometry.alignment import align, project
 from lookalike.methods.auto.embeddings import LabelModel
 from lookalike.methods.auto.matching import KEYPOINTS, RATIO, Matches, Shortlist, match
+from lookalike.methods.auto.overlay import Overlay
 from lookalike.methods.auto.statements import Signals, Statements
 from lookalike.methods.query import Query
-from lookalike.photos.photo import fitted_size
 
 _EXAMPLES, _MOST_MATCHES = 3, 300  # tried for each class, and for each example
 _NEARLY, _FIRM = 0.9, 30  # the share of the usual agreement that a look-alike reaches; matches that leave no doubt
 _COPY = 0.06  # two photos of one thing are never this near
-_SIZE = 128  # at which pixels are compared
-_TEXTURED = 60  # the variance of detail at which a pixel counts half
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,55 +118,5 @@ def _aligned(matches: Matches, example: int, is_rival: NDArray[np.bool_]) -> Ver
 
 
 def agreement(photo: Pixels, example: Pixels, own_subject: Floats, subject: Floats, verified: Verified) -> float:
-    """From 0 to 1.4: how far pattern and colour agree over the example's subject, and where both subjects overlap.
-
-    `own_subject` and `subject` are the photo's and the example's weights in each cell of their layouts.
-    """
-    size = fitted_size(example.shape[1], example.shape[0], _SIZE)
-    scale = example.shape[1] / size[0]
-    to_photo = verified.matrix @ np.diag([scale, scale, 1])
-    warped = _warped(cv2.cvtColor(photo, cv2.COLOR_RGB2RGBA), to_photo @ np.diag([0.5, 0.5, 1]), np.multiply(size, 2))
-    ours, theirs = resize(warped, size).astype(np.float32), resize(example, size).astype(np.float32)
-    inside, ours = ours[..., 3] > 250, ours[..., :3]
-    to_cells = np.array(
-        [[backbone.SIDE / photo.shape[1], 0, -0.5], [0, backbone.SIDE / photo.shape[0], -0.5], [0, 0, 1]]
-    )
-    own = inside * _warped(own_subject.reshape(backbone.SIDE, -1), to_cells @ to_photo, size, cv2.BORDER_REPLICATE)
-    their = np.asarray(cv2.resize(subject.reshape(backbone.SIDE, -1), size), np.float32)
-
-    a, b = (_blur(each.mean(axis=2), 0.7) for each in (ours, theirs))
-    a, b = a - _blur(a, 2.5), b - _blur(b, 2.5)
-    ab, aa, bb = _blur(a * b, 3), _blur(a * a, 3), _blur(b * b, 3)
-    pattern = np.clip(2 * ab / np.sqrt((aa + 4) * (bb + 4)) - 0.5, 0, 1)  # from the local correlation of detail
-    whole = their * bb / (bb + _TEXTURED)
-    near = np.zeros(size[::-1], np.float32)
-    x, y = np.minimum(verified.example_points / scale, np.array(size) - 1).astype(int).T
-    near[y, x] = 1
-    near = _blur(near, 9)
-    matched = whole * inside * near / (near + 0.1 * near.max())
-    if matched.sum() < 1:
-        return 0
-    colour = _colours_alike(ours, theirs, matched)
-    shared = (their * own) ** 2 * np.maximum(aa, bb) / (np.maximum(aa, bb) + _TEXTURED)
-    return _mean(inside * pattern, whole) * _mean(colour, matched) + 0.4 * _mean(pattern * colour, shared)
-
-
-def _colours_alike(ours: Floats, theirs: Floats, weights: Floats) -> Floats:
-    """From 0 to 1 at each pixel, after one gain for the exposure and half of each channel's own for the light."""
-    gains = (weights.ravel() @ theirs.reshape(-1, 3) + 1) / (weights.ravel() @ ours.reshape(-1, 3) + 1)
-    pair = (np.minimum(_blur(each, 1.5), 255) for each in (ours * np.sqrt(gains * gains.mean()), theirs))
-    first, second = (cv2.cvtColor(each.astype(np.uint8), cv2.COLOR_RGB2LAB) for each in pair)
-    return np.exp(cv2.absdiff(first, second).astype(np.float32) ** 2 @ np.array([0.03, 1, 1], np.float32) / -200)
-
-
-def _warped(image: NDArray[Any], to_image: NDArray[Any], size: Any, border: int = cv2.BORDER_CONSTANT) -> NDArray[Any]:
-    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
-    return np.asarray(cv2.warpPerspective(image, to_image, size, flags=flags, borderMode=border))
-
-
-def _mean(values: NDArray[np.floating], weights: NDArray[np.floating]) -> float:
-    return float((values * weights).sum() / (weights.sum() + 1e-3))
-
-
-def _blur(image: NDArray[np.floating], sigma: float) -> Floats:
-    return np.asarray(cv2.GaussianBlur(image, (0, 0), sigma), np.float32)
+    """`own_subject` and `subject` are the photo's and the example's weights in each cell of their layouts."""
+    return Overlay.of(photo, example, subject, verified.matrix, verified.example_points).agreement(own_subject)

@@ -4,8 +4,8 @@ The photo's features are looked up in one index of all examples, so a thing's re
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from lookalike.arrays import Doubles, Floats, Pixels
@@ -14,7 +14,8 @@ from lookalike.gallery.index import GallerySearch
 from lookalike.geometry.alignment import align, project
 from lookalike.geometry.boxes import areas, bounds, overlaps
 from lookalike.methods.auto.matching import KEYPOINTS, RATIO
-from lookalike.methods.auto.verification import Verified, agreement
+from lookalike.methods.auto.overlay import Overlay
+from lookalike.methods.auto.verification import Verified
 from lookalike.methods.locate.proposal import Proposal
 from lookalike.methods.locate.templates import Templates
 from lookalike.methods.locate.tiles import cropped
@@ -24,6 +25,8 @@ _NEIGHBOURS, _PROBES = 4, 8
 _FEWEST, _MOST_MATCHES, _MOST_EXAMPLES = 3, 2000, 100  # matches of a cluster; of an example; examples that are tried
 _PATIENCE = 12  # clusters in a row that do not align
 _SMALLEST, _COMPARED = 12, 256  # pixels across: the least of a box, and the most that are compared with the example
+_AGREES = 0.3  # the agreement of pattern from which a textured pixel is of the thing
+_RIM = 17  # pixels of an overlay across an outline, whose detail is the margin's edge
 _SAME = 0.7  # the overlap from which a cluster is of a box that is already proposed
 
 
@@ -47,11 +50,11 @@ def aligned_boxes(photo: Features, pixels: Pixels, search: GallerySearch, templa
     proposals: list[Proposal] = []
     misses = 0
     for _, number, pose in sorted(clusters, key=lambda each: -each[0]):
-        outline, taken = templates.outline(number), [each.edges for each in proposals if each.example == number]
+        outline, taken = templates.outline(number), [each.whole for each in proposals if each.example == number]
         if overlaps(bounds(project(pose, outline)), taken).max(initial=0) > _SAME:
             continue
         aligned = _aligned(photo, examples.features(number, name), outline, pose, chance)
-        if aligned and (proposal := _proposal(pixels, templates, number, *aligned)):
+        if aligned and (proposal := _proposal(pixels, templates, number, aligned)):
             proposals, misses = [*proposals, proposal], 0
         elif (misses := misses + 1) >= _PATIENCE:
             break
@@ -77,13 +80,8 @@ def _poses(theirs: Floats, own: Floats, weights: Floats, frame: tuple[int, int])
             agree[:, members], support[members] = False, 0
 
 
-def _aligned(
-    photo: Features, example: Features, outline: Floats, pose: Doubles, chance: float
-) -> tuple[Verified, float] | None:
-    """All of the example's features are matched with those of the photo that lie where the pose puts it.
-
-    It also gives the share of those that agree with the alignment.
-    """
+def _aligned(photo: Features, example: Features, outline: Floats, pose: Doubles, chance: float) -> Verified | None:
+    """All of the example's features are matched with those of the photo that lie where the pose puts it."""
     corners, points = project(pose, outline), photo.keypoints[:, :2]
     centre, sides = (corners.min(axis=0) + corners.max(axis=0)) / 2, np.ptp(corners, axis=0)
     near = np.flatnonzero((np.abs(points - centre) < 0.6 * sides).all(axis=1))
@@ -97,10 +95,10 @@ def _aligned(
     if not aligned or np.ptp(project(aligned.matrix, outline), axis=0).max() > 2 * sides.max():
         return None
     kept = likely[aligned.inliers]
-    return Verified(0, aligned.matrix, theirs[kept, :2], own[kept, :2]), len(kept) / len(near)
+    return Verified(0, aligned.matrix, theirs[kept, :2], own[kept, :2])
 
 
-def _proposal(pixels: Pixels, templates: Templates, number: int, found: Verified, density: float) -> Proposal | None:
+def _proposal(pixels: Pixels, templates: Templates, number: int, found: Verified) -> Proposal | None:
     outline = templates.outline(number)
     whole = bounds(project(found.matrix, outline))
     edges = np.clip(whole, 0, np.tile(pixels.shape[1::-1], 2))
@@ -108,14 +106,35 @@ def _proposal(pixels: Pixels, templates: Templates, number: int, found: Verified
         return None
     part, to_part = cropped(pixels, edges, _COMPARED)
     example, subject = templates.picture(number)
-    moved = replace(found, matrix=to_part @ found.matrix)
+    overlay = Overlay.of(part, example, subject, to_part @ found.matrix, found.example_points)
     signals = {
         "aligned": 1,
         "inliers": np.log(len(found.photo_points)),
-        "density": density,
         "visible": areas(edges)[0] / areas(whole)[0],
-        "overlay": agreement(part, example, np.ones_like(subject), subject, moved),
+        "overlay": overlay.agreement(np.ones_like(subject)),
+        "pattern": overlay.pattern_agreement(),
+        "hues": overlay.hue_correlation(),
     }
     across = np.diff(project(found.matrix, outline.mean(axis=0) + np.array([[0, 0], [1, 0]])), axis=0)[0]
     turns = round(np.degrees(np.arctan2(across[1], across[0])) / 90) % 4
-    return Proposal(edges, number, {name: float(each) for name, each in signals.items()}, turns)
+    agreeing = _agreeing(overlay, outline * overlay.theirs.shape[1] / example.shape[1], np.linalg.inv(to_part))
+    trimmed = (edges + np.append(np.maximum(agreeing[:2], edges[:2]), np.minimum(agreeing[2:], edges[2:]))) / 2
+    return Proposal(trimmed, number, {name: float(each) for name, each in signals.items()}, turns, edges)
+
+
+def _agreeing(overlay: Overlay, outline: Floats, to_photo: Doubles) -> Doubles:
+    """The box of the outline, less the bands along its edges in which the example's detail is not the photo's.
+
+    Those are a package's second side, the table under it or a price tag in front of it, so the truth lies between.
+    """
+    mask = cv2.fillConvexPoly(np.zeros(overlay.inside.shape, np.uint8), np.rint(outline).astype(np.int32), (1,))
+    telling = overlay.textured * overlay.inside * cv2.erode(mask, np.ones((_RIM, _RIM)))
+    gains = telling * (np.maximum(overlay.pattern, _AGREES * overlay.near) - _AGREES) + 0.02
+    y, x = 3 * np.argwhere(mask[::3, ::3]).T
+    points, edges = project(to_photo @ overlay.to_photo, np.column_stack([x, y]) + 0.5), np.repeat([-np.inf, np.inf], 2)
+    for axis, places in enumerate(points.T if len(points) else ()):
+        totals = np.cumsum(gains[y, x][order := np.argsort(places, kind="stable")])
+        first = totals[: (last := totals.argmax()) + 1].argmin()
+        edges[axis] = places[order[first]] if first > 2 else edges[axis]
+        edges[axis + 2] = places[order[last]] if last < len(order) - 3 else edges[axis + 2]
+    return edges

@@ -13,20 +13,22 @@ from lookalike.features.extractor import USUAL_SIZE, Extractor, unit
 from lookalike.geometry.boxes import overlaps, pooled
 from lookalike.geometry.regions import region_tree
 from lookalike.methods.auto.fusion import Terms
+from lookalike.methods.locate.colours import colour_grid
 from lookalike.methods.locate.proposal import Proposal
-from lookalike.methods.locate.templates import PARTS, Templates, colour_grid
+from lookalike.methods.locate.templates import PARTS, Templates
 from lookalike.methods.locate.tiles import cropped, patch_grid
 
 _FEWEST_CELLS = 4
 _SIFTED = 0.08  # regions that get a close look, for each cell of the grid
 _COLOUR = 0.5  # its length beside a patch's, when regions are merged
+_BEYOND = 0.45  # how alike a band that lies beyond the photo is taken to be
 _NEAR = 0.2  # the least overlap between a box and its refinement
 
 
 def like_regions(grid: Floats, pixels: Pixels, templates: Templates) -> list[Proposal]:
     """`grid` has the patches of `pixels`."""
-    (rows, columns, dim), colours = grid.shape, colour_grid(pixels, grid.shape[1::-1])
-    tree = region_tree(np.dstack([grid, _COLOUR * np.sqrt(colours)]))
+    (rows, columns, dim), colours = grid.shape, np.sqrt(colour_grid(pixels, grid.shape[1::-1]))
+    tree = region_tree(np.dstack([grid, _COLOUR * colours]))
     regions = np.flatnonzero(tree.sizes >= _FEWEST_CELLS)
     means, boxes, sizes = tree.means[regions, :dim], tree.boxes[regions], tree.sizes[regions]
     numbers = templates.shortlist(unit(means[sizes >= 2 * _FEWEST_CELLS]))
@@ -47,20 +49,23 @@ def like_regions(grid: Floats, pixels: Pixels, templates: Templates) -> list[Pro
     pairs = chosen, (likest := pairs[1][chosen])
 
     # The best of them part by part, and beside the bands along their four sides
-    steps, counted = np.arange(-1, PARTS + 2)[:, None] / PARTS, np.dstack([grid, np.ones_like(grid[..., 0])])
+    steps, counted = np.arange(-1, PARTS + 2)[:, None] / PARTS, np.dstack([grid, colours, np.ones_like(grid[..., 0])])
     sums = np.array([pooled(counted, *(box[:2] + steps * (box[2:] - box[:2])).T) for box in boxes[chosen]])
     bands = np.stack([sums[:, 0, 1:-1], sums[:, -1, 1:-1], sums[:, 1:-1, 0], sums[:, 1:-1, -1]], axis=1).sum(axis=2)
-    is_inside = bands[..., dim] > 1e-3
-    around = np.einsum("nsd,nd->ns", bands[..., :dim], wholes[likest]) / bands[..., dim].clip(1e-3)
-    around = np.where(is_inside, around / heat[pairs].clip(0.05)[:, None], 0.4)
+    is_inside, bands = bands[..., -1] > 1e-3, bands / bands[..., -1:].clip(1e-3)
+
+    def around(of_bands: Floats, targets: Floats) -> Floats:
+        return np.asarray(np.where(is_inside, np.einsum("nsd,nd->ns", of_bands, targets), _BEYOND).mean(axis=1))
+
     signals = {
         "heat": heat[pairs],
         "behind": cosine[pairs] - cosine.max(axis=0)[likest],
-        "above": cosine[pairs] - cosine.mean(axis=0)[likest],
         "colour": colour[pairs],
         "shape": shape[pairs],
         "pose": [wanted[column].pose(own[1:-1, 1:-1, :dim]) for column, own in zip(likest, sums, strict=True)],
-        "around": around.mean(axis=1),
+        "around": around(bands[..., :dim], wholes[likest] / heat[pairs].clip(0.05)[:, None]),
+        "continued": around(bands[..., :dim], means[chosen] / np.square(means[chosen]).sum(axis=1, keepdims=True)),
+        "colour_around": around(unit(bands[..., dim:-1] + 1e-9), hues[likest]),
         "at_edge": (~is_inside).sum(axis=1),
         "level": np.full(len(chosen), np.log(rows * columns / 256)),
     }

@@ -4,11 +4,12 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lookalike.arrays import Doubles
 from lookalike.errors import LookalikeError
@@ -17,14 +18,14 @@ from lookalike.gallery.examples import Examples
 from lookalike.gallery.index import FeatureIndex
 from lookalike.geometry.boxes import areas, intersections, overlaps, suppressed
 from lookalike.methods.answers import Detection, Location
-from lookalike.methods.auto.fusion import Terms, Weights, judge, sigmoid, weighted
+from lookalike.methods.auto.fusion import Terms, Weights, judge
 from lookalike.methods.auto.pipeline import Auto
 from lookalike.methods.auto.views import View
-from lookalike.methods.locate.candidates import Candidate, candidate_signals, patch_likeness
+from lookalike.methods.locate.candidates import Candidate, chances, favouring, patch_likeness
 from lookalike.methods.locate.proposal import Proposal
 from lookalike.methods.locate.proposing import SAME_BOX, ZOOM, Proposer
 from lookalike.methods.locate.templates import Templates
-from lookalike.methods.locate.tiles import Tiles, patch_grid
+from lookalike.methods.locate.tiles import Tiles
 from lookalike.methods.model import Verb
 from lookalike.methods.query import Query
 from lookalike.photos.photo import SAME_PLACE, Box
@@ -33,12 +34,12 @@ from lookalike.workers import fan_out, serial_algebra
 
 _PART = 0.6  # the share of the smaller of two boxes that lies in the other, from which they are of one thing
 _TINY = 80  # pixels of a tile: a thing under this size suggests smaller ones
-_HOPELESS = 0.02  # the probability under which a box takes no further step
+_HOPELESS, _OUTDONE = 0.02, 0.1  # a box takes no further step under this probability, or this share of a rival's
 
 
 @cache
 def shipped() -> Mapping[str, Terms]:
-    """The terms for a `region`, and for a candidate at each of `auto`'s stages."""
+    """The terms of a region's `prior`, and for each kind of candidate at each of `auto`'s stages."""
     terms: Mapping[str, Terms] = json.loads(Path(__file__).with_name("weights.json").read_text())
     return terms
 
@@ -64,7 +65,7 @@ class Locator(Auto):
         self.terms = shipped()
         indexes = {e: self.indexes.get(e) or FeatureIndex(examples, e.name, settings.exact) for e in self.local}
         searches = {local: index.search for local, index in indexes.items()}
-        self.proposer = Proposer(searches, self.visual, self._templates(), self.terms["region"])
+        self.proposer = Proposer(searches, self.visual, self._templates(), self.terms["prior"])
 
     @serial_algebra()
     def locate(self, query: Query) -> Location:
@@ -85,38 +86,34 @@ class Locator(Auto):
         return self._as_told(tiles, found)
 
     def candidates(self, tiles: Tiles, proposals: Sequence[Proposal]) -> list[Candidate]:
-        """Each box takes the first of `auto`'s steps, and the rest unless it is then hopeless."""
+        """Each box takes the first of `auto`'s steps, and the rest if it then has some hope."""
         boxes = [(each, crop) for each in proposals if not (crop := tiles.crop(each.edges)).is_blank]
         if len(self.label_models) > 1 and boxes:
             first = fan_out(lambda box: self.judged(*box, steps=1), boxes)
-            boxes = [box for box, chance in zip(boxes, self._chances(first), strict=True) if chance >= _HOPELESS]
+            hopes = chances(first, self.terms)
+            least = np.maximum(_HOPELESS, _OUTDONE * (_clashes(first) * hopes).max(axis=1))
+            boxes = list(compress(boxes, hopes >= least))
         return fan_out(lambda box: self.judged(*box), boxes)
 
     def judged(self, proposal: Proposal, crop: Query, steps: int | None = None) -> Candidate:
-        view, proposed = View(proposal.turns), self.statements.labels_of[proposal.example][0]
-        *_, findings = islice(self.steps(crop, view, proposed), steps)
+        """After only some `steps`, its label is still the one that proposed it."""
+        view, proposed = View(proposal.turns), self.statements.labels_of[proposal.example]
+        *_, findings = islice(self.steps(crop, view, proposed[0]), steps)
         judged, alike = judge(findings, "identify", self.weights, self.statements, self.possible), {}
-        templates, label = self.proposer.templates, int(judged.which.argmax()) if steps is None else proposed
-        if self.visual and findings.model:
+        which, templates = favouring(judged.which, proposed), self.proposer.templates
+        label, share = (int(which.argmax()), float(which.max())) if steps is None else (proposed[0], 1)
+        if self.visual and findings.model and crop.photo:
             own = (members := self.statements.members[label])[templates.wanted[members]]
             likest = own[np.argsort(-findings.model.cosines(findings.vector, own), kind="stable")]
-            alike = patch_likeness(patch_grid(crop.features(self.visual, view.name, view.render)), templates, likest)
-        return Candidate.of(proposal, judged, label, alike)
-
-    def _chances(self, candidates: Sequence[Candidate]) -> Doubles:
-        """That each box is well placed on its label's thing or its like."""
-        if not candidates:
-            return np.empty(0)
-        return sigmoid(weighted(self.terms[candidates[0].stage], candidate_signals(candidates)))
+            patches = crop.features(self.visual, view.name, view.render)
+            alike = patch_likeness(view.render(crop.photo.pixels), patches, templates, likest)
+        return Candidate.of(proposal, judged, label, share, alike)
 
     def _kept(self, tiles: Tiles, candidates: Sequence[Candidate]) -> list[Instance]:
-        """A box gives way to a better one in the same place, and to a better one of its label that it is a part of."""
-        confidences = self._chances(candidates) * [each.which for each in candidates]
-        best = [(candidates[n], float(confidences[n])) for n in np.argsort(-confidences, kind="stable")]
-        edges, labels = [each.proposal.edges for each, _ in best], np.array([each.label for each, _ in best])
-        is_part = intersections(edges, edges) > _PART * np.minimum.outer(areas(edges), areas(edges))
-        clashes = (overlaps(edges, edges) > SAME_PLACE) | (is_part & (labels[:, None] == labels))
-        return [Instance.of(tiles, *best[number]) for number in suppressed(clashes)]
+        confidences = chances(candidates, self.terms) * [each.which for each in candidates]
+        order = np.argsort(-confidences, kind="stable")
+        kept = order[suppressed(_clashes([candidates[number] for number in order]))]
+        return [Instance.of(tiles, candidates[number], float(confidences[number])) for number in kept]
 
     def _as_told(self, tiles: Tiles, found: list[Instance]) -> list[Instance]:
         """What the user said of a box of this very photo is the answer there."""
@@ -146,6 +143,13 @@ class Locator(Auto):
 
     def _templates(self) -> Templates:
         return Templates(self.examples, self.visual, self.usable & list(map(bool, self.statements.labels_of)))
+
+
+def _clashes(candidates: Sequence[Candidate]) -> NDArray[np.bool_]:
+    """Two boxes are of one thing if they are in the same place, or if they have one label and one is a part."""
+    edges, labels = [each.proposal.edges for each in candidates], np.array([each.label for each in candidates])
+    is_part = intersections(edges, edges) > _PART * np.minimum.outer(areas(edges), areas(edges))
+    return np.asarray((overlaps(edges, edges) > SAME_PLACE) | (is_part & (labels[:, None] == labels)))
 
 
 def _may_be_smaller(tiles: Tiles, found: Sequence[Instance], zoom: int) -> bool:

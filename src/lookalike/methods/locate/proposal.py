@@ -13,6 +13,12 @@ class Proposal:
     example: int
     signals: dict[str, float]
     turns: int = 0  # quarters, anticlockwise, that set it upright
+    untrimmed: Doubles | None = None
+
+    @property
+    def whole(self) -> Doubles:
+        """With the parts of an aligned example that the photo does not show."""
+        return self.edges if self.untrimmed is None else self.untrimmed
 
 
 def distinct(proposals: Sequence[Proposal], overlap: float) -> list[Proposal]:

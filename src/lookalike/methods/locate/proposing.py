@@ -21,9 +21,9 @@ from lookalike.workers import fan_out
 ZOOM = 3  # at which a thing of a tenth of the photo's width has about 5 × 5 patches
 SAME_BOX = 0.65  # the overlap from which two aligned boxes are one proposal
 _FIRM, _COVERED = 0.4, 0.6  # an overlay that needs no second opinion; the share of a region that such boxes must cover
-_ALWAYS, _FEW, _MOST = 2, 10, 200  # regions that are judged: always; if their prior is fair; if it is good
-_FAIR, _GOOD = -3.5, -2.0  # log odds
-_REFINED, _SMALL = 6, 0.2  # the first so many regions are refined, if they are under this share of the photo's side
+_ALWAYS, _FEW, _MOST = 2, 14, 200  # regions that are judged: always; if their prior is fair; if it is good
+_FAIR, _GOOD = -4.2, -2.0  # log odds
+_REFINED, _SMALL = 10, 0.2  # the first so many regions are refined, if they are under this share of the photo's side
 
 
 @dataclass(frozen=True, eq=False)

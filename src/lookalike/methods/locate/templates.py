@@ -12,23 +12,13 @@ from lookalike.features.networks.backbone import CHANNELS, SIDE, plain_layout
 from lookalike.gallery.examples import Examples
 from lookalike.geometry.boxes import pooled
 from lookalike.methods.auto.matching import SHORTLIST
+from lookalike.methods.locate.colours import histogram
 from lookalike.methods.locate.margins import foreground, textured
 from lookalike.methods.locate.tiles import patch_grid
 from lookalike.photos.photo import Box, fitted_size
 
 PARTS = 4  # along each side of a thing
 _KEPT = 2000  # templates, of 30 KB each
-# Greys, and then rings of hues, in OpenCV's Lab about 0. Lightness counts for less, since lighting changes it most.
-_PALETTE = np.array(
-    [(light, 0, 0) for light in (20, 90, 160, 235)]
-    + [
-        (light, chroma * np.cos(hue), chroma * np.sin(hue))
-        for light, chroma, hues in ((70, 22, 6), (170, 22, 6), (130, 55, 9))
-        for hue in np.arange(hues) * 2 * np.pi / hues + 0.6
-    ],
-    np.float32,
-)
-_LAB_WEIGHTS, _SOFTNESS = np.array([0.3, 1, 1], np.float32), 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +76,7 @@ class Templates:
     def picture(self, number: int) -> tuple[Pixels, Floats]:
         """The example's reduced copy, and how much each cell of its layout belongs to the thing."""
         thing = cv2.resize(foreground(self._pixels(number)), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-        return self._pixels(number, LARGEST_SIZE), self._subject(number) * thing.astype(np.float32)
+        return self._pixels(number, LARGEST_SIZE), _subject(self._layout(number)) * thing.astype(np.float32)
 
     def __getitem__(self, number: int) -> Template:
         if (template := self._made.get(number)) is None:
@@ -101,7 +91,7 @@ class Templates:
                 unit(np.einsum("rc,rcd->d", weights, grid)),
                 unit(parts[:, :-1]),
                 parts[:, -1] / parts[:, -1].sum(),
-                np.sqrt(np.einsum("rc,rcd->d", weights, colour_grid(pixels, cells)) / weights.sum()),
+                histogram(pixels, weights**2),
                 float(np.log(np.divide(*np.ptp(outline, axis=0).clip(1)))),
             )
             self._made = self._made if len(self._made) < _KEPT else {}
@@ -112,11 +102,10 @@ class Templates:
         """Their grid, and how much each belongs to the subject."""
         assert self._visual
         grid = patch_grid(self._examples.features(number, self._visual.name))
-        return grid, cv2.resize(self._subject(number), grid.shape[1::-1]) ** 2 + np.float32(1e-6)
+        return grid, subject_grid(self._layout(number), grid.shape[:2])
 
-    def _subject(self, number: int) -> Floats:
-        layout = self._examples.kinds[self._visual.name].outputs["layout"][number] if self._visual else plain_layout()
-        return np.asarray(layout.reshape(SIDE, SIDE, CHANNELS)[..., 3], np.float32)
+    def _layout(self, number: int) -> NDArray[np.floating]:
+        return self._examples.kinds[self._visual.name].outputs["layout"][number] if self._visual else plain_layout()
 
     def _pixels(self, number: int, max_size: int = 160) -> Pixels:
         if (photo := self._examples.photo(number)) is None:  # it has just been erased
@@ -124,11 +113,10 @@ class Templates:
         return resize(photo.pixels, fitted_size(photo.pixels.shape[1], photo.pixels.shape[0], max_size))
 
 
-def colour_grid(pixels: Pixels, cells: tuple[int, ...]) -> Floats:
-    """(rows, columns, colours): a soft histogram for each of these columns and rows."""
-    lab = cv2.cvtColor(resize(pixels, (3 * cells[0], 3 * cells[1])), cv2.COLOR_RGB2LAB) - np.array([0, 128, 128], "f4")
-    palette = _PALETTE * _LAB_WEIGHTS
-    nearness = (2 * (lab * _LAB_WEIGHTS) @ palette.T - (palette**2).sum(axis=1)) / _SOFTNESS
-    shares = np.exp(nearness - nearness.max(axis=2, keepdims=True))
-    shares /= shares.sum(axis=2, keepdims=True)
-    return np.asarray(shares.reshape(cells[1], 3, cells[0], 3, -1).mean(axis=(1, 3)), np.float32)
+def subject_grid(layout: NDArray[np.floating], shape: tuple[int, ...]) -> Floats:
+    """How much each patch of a grid of this shape counts as the subject."""
+    return np.asarray(cv2.resize(_subject(layout), shape[::-1]) ** 2 + np.float32(1e-6))
+
+
+def _subject(layout: NDArray[np.floating]) -> Floats:
+    return np.asarray(layout.reshape(SIDE, SIDE, CHANNELS)[..., 3], np.float32)
