@@ -67,8 +67,7 @@ def fit_words(asked: Sequence[Question], weights: Weights, everyday: Collection[
     """
     alone = [each for each in asked if each.stage == "words"]
     mixed = [each for each in asked if each.stage == "mixed"]
-    fixed = {**weights.which["every"], **weights.which["semantic"]}
-    offset, slope = _fit_which(alone + mixed, ["words_share", "words"], fixed).values()
+    offset, slope = _fit_which(alone + mixed, ["words_share", "words"], weights.which_terms("semantic")).values()
     words = {"which": {"1": offset, "words": slope}}
     by_words = replace(weights, which={"every": {}, "words": words["which"]})
     tagged = [each for each in alone if each.photos in everyday] or alone
@@ -118,7 +117,7 @@ def _decisions(
     """The signals, truth, share and weight of each question's first candidate or, for tags, of its every label."""
     rows = []
     for each, weight in zip(asked, _balanced(asked, mix), strict=True):
-        logits = ranking.which_logits(each.stage, each.signals)
+        logits = weighted(ranking.which_terms(each.stage), each.signals)
         judged = slice(None) if verb == "tag" else [logits.argmax()]
         share = (1 - _NOISE) * shares(logits, logits, each.rivalry[verb], verb)[judged]
         rows.append((_columns(each, names)[judged], each.truth[judged], share, np.full(len(share), weight)))
@@ -150,7 +149,7 @@ def held_out(asked: Sequence[Question], stage: str, without: str) -> tuple[float
     for photos in sorted({each.photos for each in asked}):
         weights = fit([each for each in asked if each.photos != photos], {}, without)
         own = [each for each in asked if each.stage == stage and each.photos == photos]
-        whether = weights.whether.get(stage, weights.whether["identify"])
+        whether = weights.whether_terms(stage, "identify")
         x, truth, share, mix = _decisions(own, weights, list(whether), "identify", CHOSEN)
         p = sigmoid(x @ list(whether.values())) * share + _NOISE / 2
         figures.append(

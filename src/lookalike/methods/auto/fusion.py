@@ -44,12 +44,11 @@ class Weights:
         ordinary = {name: np.array(mean, np.float32) for name, mean in fitted.pop("ordinary").items()}
         return cls(**fitted, ordinary=ordinary)
 
-    def which_logits(self, stage: str, signals: Signals) -> Doubles:
-        return weighted({**self.which["every"], **self.which[stage]}, signals)
+    def which_terms(self, stage: str) -> Terms:
+        return {**self.which["every"], **self.which[stage]}
 
-    def whether_logits(self, stage: str, signals: Signals, verb: Verb) -> Doubles:
-        key = "tag" if verb == "tag" else stage if stage == "keypoints" else "identify"
-        return weighted(self.whether[key], signals)
+    def whether_terms(self, stage: str, verb: Verb) -> Terms:
+        return self.whether["tag" if verb == "tag" else stage if stage == "keypoints" else "identify"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,10 +101,8 @@ def judge(
 ) -> Judgement:
     """A class is not `possible` once its examples are left out."""
     labels, signals = statements.labels, findings.signals
-    logits, whether = (
-        weights.which_logits(findings.stage, signals),
-        weights.whether_logits(findings.stage, signals, verb),
-    )
+    logits = weighted(weights.which_terms(findings.stage), signals)
+    whether = weighted(weights.whether_terms(findings.stage, verb), signals)
     if "words" in signals:
         logits = words.either(logits, weighted(weights.words["which"], signals), signals)
         whether = words.together(
